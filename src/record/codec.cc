@@ -1,0 +1,184 @@
+#include "record/codec.h"
+
+#include <nlohmann/json.hpp>
+
+#include <type_traits>
+
+#include "base/error.h"
+#include "record/enum_names.h"
+
+namespace jobmedic {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// One list of fields for each type serves both writing and reading. These keys are the record format.
+// clang-format off
+template <class F> void fields(RunStarted& e, F f) {
+  f("format", e.format); f("id", e.id); f("version", e.version); f("since_epoch", e.since_epoch);
+  f("command", e.command); f("directory", e.directory); f("host", e.host); f("kernel", e.kernel);
+  f("platform", e.platform); f("environment", e.environment); f("stall_after", e.stall_after);
+}
+template <class F> void fields(Rlimits& e, F f) {
+  f("open_files", e.open_files); f("open_files_hard", e.open_files_hard); f("processes", e.processes);
+  f("address_space", e.address_space); f("data", e.data); f("locked_memory", e.locked_memory);
+  f("file_size", e.file_size); f("cpu_seconds", e.cpu_seconds);
+}
+template <class F> void fields(ProcessSeen& e, F f) {
+  f("t", e.time); f("id", e.id); f("pid", e.pid); f("parent", e.parent); f("role", e.role); f("rank", e.rank);
+  f("command", e.command); f("cgroup", e.cgroup); f("limits", e.limits);
+}
+template <class F> void fields(Usage& e, F f) {
+  f("id", e.id); f("memory", e.memory); f("vsize", e.address_space); f("cpu", e.cpu); f("threads", e.threads);
+  f("fds", e.descriptors); f("read", e.read); f("written", e.written);
+}
+template <class F> void fields(ProcessEnded& e, F f) {
+  f("t", e.time); f("id", e.id); f("exit_code", e.exit_code); f("signal", e.signal);
+  f("last_seen", e.last_seen); f("last_usage", e.last_usage);
+}
+template <class F> void fields(MemoryPool& e, F f) {
+  f("name", e.name); f("limit", e.limit); f("used", e.used); f("cache", e.cache); f("shared", e.shared);
+  f("swap_left", e.swap_left); f("oom_kills", e.oom_kills); f("limit_hits", e.limit_hits);
+}
+template <class F> void fields(TaskPool& e, F f) {
+  f("name", e.name); f("limit", e.limit); f("used", e.used); f("refusals", e.refusals);
+}
+template <class F> void fields(Volume& e, F f) {
+  f("mount", e.mount); f("size", e.size); f("free", e.free); f("free_inodes", e.free_inodes);
+}
+template <class F> void fields(Pressure& e, F f) { f("memory", e.memory); f("io", e.io); f("cpu", e.cpu); }
+template <class F> void fields(Sample& e, F f) {
+  f("t", e.time); f("memory", e.memory); f("volumes", e.volumes); f("tasks", e.tasks); f("pressure", e.pressure);
+  f("processes", e.processes); f("process_count", e.process_count); f("thread_count", e.thread_count);
+  f("job_memory", e.job_memory); f("job_cpu", e.job_cpu); f("last_working", e.last_working);
+  f("last_suspended", e.last_suspended);
+}
+template <class F> void fields(OomKills& e, F f) { f("t", e.time); f("pool", e.pool); f("count", e.count); }
+template <class F> void fields(SignalReceived& e, F f) {
+  f("t", e.time); f("signal", e.signal); f("from_terminal", e.from_terminal); f("sender_pid", e.sender_pid);
+  f("sender", e.sender);
+}
+template <class F> void fields(Quote& e, F f) { f("source", e.source); f("line", e.line); f("text", e.text); }
+template <class F> void fields(Step& e, F f) {
+  f("text", e.text); f("value", e.value); f("total", e.total); f("repeats", e.repeats);
+}
+template <class F> void fields(Progress& e, F f) {
+  f("t", e.time); f("lines", e.lines); f("steps", e.steps); f("step", e.step); f("last_line", e.last_line);
+}
+template <class F> void fields(Frame& e, F f) { f("file", e.file); f("line", e.line); f("function", e.function); }
+template <class F> void fields(Traceback& e, F f) {
+  f("t", e.time); f("first_line", e.first_line); f("last_line", e.last_line); f("quote", e.quote);
+  f("type", e.type); f("frames", e.frames); f("thrower", e.thrower); f("chained", e.chained);
+  f("consequence", e.consequence); f("rank", e.rank);
+}
+template <class F> void fields(SignatureMatch& e, F f) {
+  f("t", e.time); f("output_line", e.output_line); f("quote", e.quote); f("rule", e.rule); f("role", e.role);
+  f("cause", e.cause); f("certainty", e.certainty); f("captures", e.captures); f("fixes", e.fixes);
+  f("rank", e.rank);
+}
+template <class F> void fields(MemoryForecast& e, F f) {
+  f("t", e.time); f("pool", e.pool); f("limit", e.limit); f("headroom", e.headroom); f("growth", e.growth);
+  f("period", e.period);
+}
+template <class F> void fields(Gap& e, F f) { f("what", e.what); f("detail", e.detail); }
+template <class F> void fields(StallKill& e, F f) { f("t", e.time); }
+template <class F> void fields(RunEnded& e, F f) { f("t", e.time); }
+// clang-format on
+
+// In the order of Event's alternatives.
+constexpr std::array<std::string_view, std::variant_size_v<Event>> kKinds{
+    "run",       "process", "exit",     "sample", "oom",        "signal", "progress",
+    "traceback", "match",   "forecast", "gap",    "stall-kill", "end"};
+
+template <class T, template <class...> class Template>
+constexpr bool kIs = false;
+template <template <class...> class Template, class... Parameters>
+constexpr bool kIs<Template<Parameters...>, Template> = true;
+
+template <class T>
+concept Record = requires(T value) { fields(value, [](const char*, auto&) {}); };
+
+template <class T>
+Json pack(T& value);
+
+template <Record T>
+void pack_fields(T& value, Json& object) {
+  fields(value, [&]<class Field>(const char* key, Field& field) {
+    if constexpr (kIs<Field, std::optional>) {
+      if (field) object[key] = pack(*field);
+    } else {
+      object[key] = pack(field);
+    }
+  });
+}
+
+template <class T>
+Json pack(T& value) {
+  if constexpr (std::is_same_v<T, Millis>) {
+    return value.count();
+  } else if constexpr (std::is_enum_v<T>) {
+    return name_of(value);
+  } else if constexpr (kIs<T, std::vector>) {
+    Json list = Json::array();
+    for (auto& item : value) list.push_back(pack(item));
+    return list;
+  } else if constexpr (Record<T>) {
+    Json object = Json::object();
+    pack_fields(value, object);
+    return object;
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+void unpack(const Json& json, T& value) {
+  if constexpr (std::is_same_v<T, Millis>) {
+    value = Millis(json.get<Millis::rep>());
+  } else if constexpr (std::is_enum_v<T>) {
+    const auto parsed = parse_name<T>(json.get<std::string>());
+    if (!parsed) throw Error("unknown name");
+    value = *parsed;
+  } else if constexpr (kIs<T, std::optional>) {
+    unpack(json, value.emplace());
+  } else if constexpr (kIs<T, std::vector>) {
+    for (const auto& item : json) unpack(item, value.emplace_back());
+  } else if constexpr (Record<T>) {
+    fields(value, [&](const char* key, auto& field) {
+      if (const auto found = json.find(key); found != json.end()) unpack(*found, field);
+    });
+  } else {
+    json.get_to(value);
+  }
+}
+
+template <std::size_t Index = 0>
+std::optional<Event> blank_event(std::string_view kind) {
+  if constexpr (Index < kKinds.size()) {
+    return kind == kKinds[Index] ? Event(std::in_place_index<Index>) : blank_event<Index + 1>(kind);
+  } else {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::string encode(const Event& event) {
+  Json object{{"kind", kKinds.at(event.index())}};
+  // NOLINTNEXTLINE(*-const-cast): `fields` is shared with reading; packing changes nothing.
+  std::visit([&](auto& value) { pack_fields(value, object); }, const_cast<Event&>(event));
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::optional<Event> decode(std::string_view line) {
+  try {
+    const auto object = Json::parse(line);
+    auto event = blank_event(object.at("kind").get<std::string>());
+    if (event) std::visit([&](auto& value) { unpack(object, value); }, *event);
+    return event;
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "record/events.h"
+
+namespace jobmedic {
+
+// One line of JSON, newline included.
+std::string encode(const Event& event);
+
+// Empty if the line is damaged, or of a kind that this version does not know.
+std::optional<Event> decode(std::string_view line);
+
+}  // namespace jobmedic

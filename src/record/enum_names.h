@@ -1,0 +1,38 @@
+#pragma once
+
+// The spelling of each enum in records, rule files and JSON output. Names are in the order of the values.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "record/verdict.h"
+
+namespace jobmedic {
+
+constexpr auto names_of(Platform /*tag*/) { return std::array{"plain", "container", "kubernetes", "slurm"}; }
+constexpr auto names_of(Role /*tag*/) {
+  return std::array{"main", "shell", "launcher", "rank", "worker", "helper"};
+}
+constexpr auto names_of(Thrower /*tag*/) { return std::array{"main", "thread", "child", "destructor"}; }
+constexpr auto names_of(Certainty /*tag*/) { return std::array{"possible", "likely", "confirmed"}; }
+constexpr auto names_of(RunState /*tag*/) { return std::array{"running", "finished", "cut-off"}; }
+constexpr auto names_of(SignatureRole /*tag*/) {
+  return std::array{"cause", "death", "consequence", "boilerplate", "harmless"};
+}
+
+template <class Enum>
+std::string name_of(Enum value) {
+  return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+template <class Enum>
+std::optional<Enum> parse_name(std::string_view name) {
+  constexpr auto kNames = names_of(Enum{});
+  const auto found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<Enum>(found - kNames.begin());
+}
+
+}  // namespace jobmedic

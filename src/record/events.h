@@ -1,0 +1,271 @@
+#pragma once
+
+// Everything that jobmedic observes, as plain values. Times count from the start of the run.
+// An empty optional means "could not be read", never zero. docs/record-format.md gives the form on disk.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace jobmedic {
+
+inline constexpr int kRecordFormat = 1;
+
+using Count = std::int64_t;
+
+// Numbers a run's processes in order of discovery, because a pid can be reused.
+using ProcessId = std::int64_t;
+inline constexpr ProcessId kRootProcess = 1;
+
+// Decides how advice on raising a limit is spelled.
+enum class Platform : std::uint8_t { plain, container, kubernetes, slurm };
+
+struct RunStarted {
+  int format = kRecordFormat;
+  std::string id;
+  std::string version;
+  Millis since_epoch{};
+  Words command;
+  std::string directory;
+  std::string host;
+  std::string kernel;
+  Platform platform = Platform::plain;
+  std::map<std::string, std::string> environment;
+  std::optional<Millis> stall_after;
+};
+
+enum class Role : std::uint8_t { main, shell, launcher, rank, worker, helper };
+
+// Soft rlimits; empty when unlimited.
+struct Rlimits {
+  std::optional<Count> open_files;
+  std::optional<Count> open_files_hard;
+  std::optional<Count> processes;
+  std::optional<Bytes> address_space;
+  std::optional<Bytes> data;
+  std::optional<Bytes> locked_memory;
+  std::optional<Bytes> file_size;
+  std::optional<Count> cpu_seconds;
+  bool operator==(const Rlimits&) const = default;
+};
+
+// Repeated when the process execs, or changes its cgroup or limits. `time` stays that of the first sighting.
+struct ProcessSeen {
+  Millis time{};
+  ProcessId id = 0;
+  int pid = 0;
+  std::optional<ProcessId> parent;
+  Role role = Role::main;
+  std::optional<int> rank;
+  Words command;
+  std::string cgroup;
+  Rlimits limits;
+  bool operator==(const ProcessSeen&) const = default;
+};
+
+struct Usage {
+  ProcessId id = 0;
+  Bytes memory = 0;  // what cannot be dropped as cache: anonymous, shared and swapped pages
+  Bytes address_space = 0;
+  Millis cpu{};
+  Count threads = 0;
+  std::optional<Count> descriptors;
+  std::optional<Bytes> read;
+  std::optional<Bytes> written;
+};
+
+// With neither `exit_code` nor `signal`, the process vanished before its status could be read.
+struct ProcessEnded {
+  Millis time{};
+  ProcessId id = 0;
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  Millis last_seen{};
+  std::optional<Usage> last_usage;
+};
+
+inline constexpr std::string_view kHostPool = "host";
+inline constexpr std::string_view kAddressSpacePool = "address-space";
+
+// Memory that can run out: the host's, a cgroup's (named by its path), or the address space of the process
+// that is nearest to its `ulimit -v`.
+struct MemoryPool {
+  std::string name;
+  std::optional<Bytes> limit;
+  Bytes used = 0;  // page cache discounted
+  Bytes cache = 0;
+  std::optional<Bytes> shared;  // the part of `used` in tmpfs files and shared segments
+  std::optional<Bytes> swap_left;
+  std::optional<Count> oom_kills;
+  std::optional<Count> limit_hits;
+};
+
+// The tightest pids cgroup above the job.
+struct TaskPool {
+  std::string name;
+  Count limit = 0;
+  Count used = 0;
+  std::optional<Count> refusals;
+};
+
+inline constexpr std::string_view kSharedMemoryMount = "/dev/shm";
+
+struct Volume {
+  std::string mount;
+  Bytes size = 0;
+  Bytes free = 0;
+  std::optional<Count> free_inodes;
+};
+
+// Percent of the last ten seconds in which some task on the host was stalled.
+struct Pressure {
+  double memory = 0;
+  double io = 0;
+  double cpu = 0;
+};
+
+struct Sample {
+  Millis time{};
+  std::vector<MemoryPool> memory;
+  std::vector<Volume> volumes;
+  std::optional<TaskPool> tasks;
+  std::optional<Pressure> pressure;
+  std::vector<Usage> processes;  // the largest ones
+  Count process_count = 0;
+  Count thread_count = 0;
+  Bytes job_memory = 0;  // a sum over processes, so shared pages count more than once
+  Millis job_cpu{};      // ended processes included
+  Millis last_working{};
+  Millis last_suspended{};
+};
+
+// A pool's oom_kill counter rose. It is an event of its own so that thinning the samples cannot blur its
+// time.
+struct OomKills {
+  Millis time{};
+  std::string pool;
+  Count count = 0;
+};
+
+// A signal sent to jobmedic, and so meant for the job.
+struct SignalReceived {
+  Millis time{};
+  int signal = 0;
+  bool from_terminal = false;
+  std::optional<int> sender_pid;
+  std::string sender;
+};
+
+struct Quote {
+  std::string source;
+  Count line = 0;
+  std::string text;
+};
+
+struct Step {
+  std::string text;  // "step 40/200"
+  Count value = 0;
+  std::optional<Count> total;
+  bool repeats = false;  // the counter has started over, so `total` is not the job's end
+};
+
+// Running totals of the job's output.
+struct Progress {
+  Millis time{};
+  Count lines = 0;
+  Count steps = 0;  // how many times a step counter moved
+  std::optional<Step> step;
+  std::optional<Quote> last_line;
+};
+
+struct Frame {
+  std::string file;
+  Count line = 0;
+  std::string function;
+
+  [[nodiscard]] bool is_in_library() const {
+    return contains(file, "/lib/python") || contains(file, "-packages/");
+  }
+};
+
+// Who printed a traceback, going by the line before it.
+enum class Thrower : std::uint8_t { main, thread, child, destructor };
+
+struct Traceback {
+  Millis time{};
+  Count first_line = 0;  // counted over the whole output, like `last_line`
+  Count last_line = 0;
+  Quote quote;  // the line that names the exception
+  std::string type;
+  std::vector<Frame> frames;  // outermost first
+  Thrower thrower = Thrower::main;
+  bool chained = false;      // continues the previous traceback
+  bool consequence = false;  // reports another process's failure
+  std::optional<int> rank;
+};
+
+enum class SignatureRole : std::uint8_t {
+  cause,        // names a root cause
+  death,        // reports that a process died of a signal
+  consequence,  // follows from a failure elsewhere
+  boilerplate,  // accompanies many failures and says nothing
+  harmless,     // looks like a failure and is none
+};
+
+enum class Certainty : std::uint8_t { possible, likely, confirmed };
+
+struct SignatureMatch {
+  Millis time{};
+  Count output_line = 0;  // counted over the whole output
+  Quote quote;
+  std::string rule;
+  SignatureRole role = SignatureRole::cause;
+  std::string cause;
+  Certainty certainty = Certainty::confirmed;
+  std::map<std::string, std::string> captures;
+  Words fixes;  // message ids
+  std::optional<int> rank;
+
+  // Empty if the rule has no such group, or it took no part in the match.
+  [[nodiscard]] std::string capture(const std::string& name) const {
+    const auto found = captures.find(name);
+    return found == captures.end() ? std::string() : found->second;
+  }
+};
+
+// Recorded when it is announced, which happens at most once in a run.
+struct MemoryForecast {
+  Millis time{};
+  std::string pool;
+  Bytes limit = 0;
+  Bytes headroom = 0;
+  Bytes growth = 0;
+  Millis period{};
+};
+
+// Something that could not be observed. `what` is a message id.
+struct Gap {
+  std::string what;
+  std::string detail;
+};
+
+// jobmedic is about to end a stalled job, so later deaths are its own doing.
+struct StallKill {
+  Millis time{};
+};
+
+struct RunEnded {
+  Millis time{};
+};
+
+using Event = std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress,
+                           Traceback, SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded>;
+using Events = std::vector<Event>;
+
+}  // namespace jobmedic

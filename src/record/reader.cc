@@ -1,0 +1,74 @@
+#include "record/reader.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "record/codec.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr std::size_t kLargestJournal = 256 * kMiB;
+
+std::optional<RunStarted> header_of(std::string_view journal) {
+  if (journal.starts_with("\xEF\xBB\xBF")) journal.remove_prefix(3);
+  journal = trim(journal);
+  auto event = decode(journal.substr(0, journal.find('\n')));
+  if (!event || !std::holds_alternative<RunStarted>(*event)) return std::nullopt;
+  return std::get<RunStarted>(std::move(*event));
+}
+
+std::string read_journal(const Path& folder) {
+  auto journal = read_file(folder / kEventsFile, kLargestJournal);
+  if (journal) return std::move(*journal);
+  const int reason = errno;
+  const auto shown = printable(folder.native());
+  std::error_code failure;
+  if (reason == ENOTDIR) throw Error(shown + " is a file, not a record folder made by `jobmedic run`");
+  if (reason == ENOENT && std::filesystem::is_directory(folder, failure)) {
+    throw Error(fmt::format("{} is not a record: it has no {}", shown, kEventsFile));
+  }
+  throw_errno("cannot read " + shown, reason);
+}
+
+}  // namespace
+
+std::optional<RunStarted> read_header(const Path& folder) {
+  // Most headers are short, and `list` reads hundreds.
+  for (const std::size_t length : {std::size_t{8 * kKiB}, std::size_t{4 * kMiB}}) {
+    const auto start = read_file(folder / kEventsFile, length);
+    if (!start) break;
+    if (auto header = header_of(*start)) return header;
+  }
+  return std::nullopt;
+}
+
+Timeline read_record(const Path& folder) {
+  // Asked first: a run that ends in between has then written its last event.
+  const bool being_recorded = is_being_recorded(folder);
+  const std::string journal = read_journal(folder);
+  const auto shown = printable((folder / kEventsFile).native());
+  const auto header = header_of(journal);
+  if (!header)
+    throw Error(shown + (journal.empty() ? " is empty" : " does not start as a jobmedic record does"));
+  if (header->format > kRecordFormat) {
+    throw Error(fmt::format("{} is in format {}, and this jobmedic reads up to {}: use jobmedic {} or later",
+                            shown, header->format, kRecordFormat, printable(header->version)));
+  }
+
+  Timeline timeline;
+  Count damaged = 0;
+  for (const auto line : split(journal, '\n')) {
+    const bool torn_by_kill = line.end() == std::string_view(journal).end();
+    if (auto event = decode(line)) {
+      timeline.apply(std::move(*event));
+    } else if (!torn_by_kill && !trim(line).empty()) {
+      ++damaged;
+    }
+  }
+  if (damaged > 0) timeline.apply(Gap{"gap.damaged-lines", std::to_string(damaged)});
+  timeline.abandoned = !being_recorded && !timeline.ended;
+  return timeline;
+}
+
+}  // namespace jobmedic

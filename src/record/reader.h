@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "record/folder.h"
+#include "record/timeline.h"
+
+namespace jobmedic {
+
+// A record's first event, if the folder holds a record.
+std::optional<RunStarted> read_header(const Path& folder);
+
+// Reads a whole record; damaged lines are skipped and reported as a gap. Throws Error if there is none.
+Timeline read_record(const Path& folder);
+
+}  // namespace jobmedic

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "record/events.h"
+
+namespace jobmedic {
+
+struct Process {
+  ProcessSeen seen;
+  std::optional<ProcessEnded> end;
+};
+
+// A run's events, sorted by kind. The recorder's copy always equals the one read back from its record,
+// which is why a record replays to the same verdict.
+struct Timeline {
+  RunStarted run;
+  std::map<ProcessId, Process> processes;
+  std::vector<Sample> samples;
+  std::vector<OomKills> oom_kills;
+  std::vector<SignalReceived> signals;
+  std::vector<Progress> progress;
+  std::vector<Traceback> tracebacks;
+  std::vector<SignatureMatch> matches;
+  std::vector<Gap> gaps;
+  std::optional<MemoryForecast> forecast;
+  std::optional<StallKill> stall_kill;
+  std::optional<RunEnded> ended;
+
+  // Not an event: the reader found that nobody writes this unfinished record any more.
+  bool abandoned = false;
+
+  void apply(Event event);
+
+  // Events that would rebuild this timeline.
+  void for_each_event(const std::function<void(const Event&)>& visit) const;
+
+  [[nodiscard]] const Process* find(std::optional<ProcessId> id) const;
+  [[nodiscard]] const ProcessEnded* root_end() const;
+  [[nodiscard]] const Sample* sample_at(Millis time) const;  // the latest one up to `time`
+  [[nodiscard]] Progress progress_at(Millis time) const;
+  [[nodiscard]] Millis latest_time() const;
+};
+
+}  // namespace jobmedic

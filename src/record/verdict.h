@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "record/events.h"
+
+namespace jobmedic {
+
+struct Message;
+
+struct Size {
+  Bytes bytes;
+};
+
+// A value for one of a message's {placeholders}.
+using Argument = std::variant<std::string, Count, Size, Millis, std::shared_ptr<const Message>>;
+
+// An id from rules/en and its arguments. It becomes a sentence only when presented.
+struct Message {
+  std::string id;
+  std::vector<std::pair<std::string, Argument>> arguments{};
+};
+
+inline Argument nested(Message message) { return std::make_shared<const Message>(std::move(message)); }
+
+struct Note {
+  Message message;
+  std::optional<Millis> time{};
+  std::optional<Quote> quote{};  // also fills the message's {quote}
+};
+
+namespace cause {
+inline constexpr const char* kNone = "none";
+inline constexpr const char* kUnknown = "unknown";
+inline constexpr const char* kOom = "host.oom";
+inline constexpr const char* kShmFull = "host.shm-full";
+inline constexpr const char* kDiskFull = "host.disk-full";
+inline constexpr const char* kFdLimit = "host.fd-limit";
+inline constexpr const char* kThreadLimit = "host.thread-limit";
+inline constexpr const char* kWorkerDied = "data.worker-died";
+inline constexpr const char* kHang = "hang.unknown";
+inline constexpr const char* kIllegalInstruction = "crash.illegal-instruction";
+inline constexpr const char* kSegfault = "crash.segfault";
+inline constexpr const char* kAbort = "crash.abort";
+inline constexpr const char* kException = "crash.exception";
+inline constexpr const char* kTimeLimit = "killed.time-limit";
+inline constexpr const char* kSignal = "killed.signal";
+}  // namespace cause
+
+enum class RunState : std::uint8_t { running, finished, cut_off };
+
+inline constexpr std::size_t kMostEvidence = 8;
+
+struct Verdict {
+  std::string cause = cause::kNone;
+  Certainty certainty = Certainty::confirmed;
+  Message summary;
+  std::vector<Note> evidence;
+  std::vector<Note> fixes;
+  std::vector<Note> consequences;
+  std::vector<Note> warnings;
+  std::vector<Note> gaps;
+
+  // What stays the same when this failure happens again: no pids, sizes or times.
+  Words identity;
+  RunState state = RunState::running;
+  std::optional<int> exit_status;
+  // The user ended the job at the keyboard, and needs no explanation of that.
+  bool self_evident = false;
+
+  [[nodiscard]] bool is_fault() const { return cause != cause::kNone; }
+};
+
+}  // namespace jobmedic
