@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace jobmedic {
+
+struct Line {
+  std::string text;      // printable UTF-8 without colours
+  bool redrawn = false;  // a state of a progress bar, about to be overwritten
+};
+
+// Cuts a stream of bytes into lines, in bounded memory. Of a very long line, the two ends are kept.
+class LineSplitter {
+ public:
+  using Sink = std::function<void(Line)>;
+
+  static constexpr std::size_t kLongestLine = 8192;
+
+  void feed(std::string_view bytes, const Sink& sink);
+
+  // Gives out the unfinished line, at the end of the stream.
+  void finish(const Sink& sink);
+
+  // Bytes were lost, so the next line has no start. It is dropped: half a secret could not be masked.
+  void skip_to_next_line();
+
+  // The line in the making. A progress bar spends its time here.
+  [[nodiscard]] std::string unfinished() const;
+
+  [[nodiscard]] bool at_line_start() const { return pending_.empty(); }
+
+ private:
+  void append(std::string_view bytes);
+  void emit(bool redrawn, const Sink& sink);
+
+  std::string pending_;
+  bool overlong_ = false;
+  bool returned_ = false;  // a carriage return came, and the next byte decides what it meant
+  bool skipping_ = false;
+};
+
+}  // namespace jobmedic
