@@ -1,0 +1,37 @@
+#pragma once
+
+// Parsers for the files under /proc/PID. See proc(5).
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "record/events.h"
+
+namespace jobmedic {
+
+struct ProcStat {
+  std::string name;
+  char state = '?';
+  int parent_pid = 0;
+  Millis cpu{};
+  Count threads = 0;
+  Count start_ticks = 0;  // with the pid, names a process for good
+  Bytes address_space = 0;
+  Count image = 0;  // changes with exec, and not with fork
+  bool exec_since_fork = true;
+  std::optional<int> wait_status;  // meaningful once it is dead
+
+  // A thread group's leader shows as a zombie while its other threads still run.
+  [[nodiscard]] bool is_dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }
+  [[nodiscard]] bool is_stopped() const { return state == 'T' || state == 't'; }
+};
+
+std::optional<ProcStat> parse_stat(std::string_view text);
+
+// Memory that the kernel cannot drop as cache. Empty once the process has begun to exit.
+std::optional<Bytes> parse_held_memory(std::string_view status, std::string_view statm);
+
+Rlimits parse_limits(std::string_view text);
+
+}  // namespace jobmedic

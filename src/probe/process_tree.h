@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "probe/cgroups.h"
+#include "probe/new_processes.h"
+#include "probe/process_handle.h"
+#include "record/events.h"
+#include "record/secrets.h"
+
+namespace jobmedic {
+
+// A process that has ended, with its status as wait() gives it.
+struct Reaped {
+  int pid;
+  int wait_status;
+};
+
+inline constexpr int kStatusUnknown = -1;
+
+ProcessEnded end_of(ProcessId id, int wait_status, Millis time, Millis last_seen);
+
+// Follows the descendants of the calling process, which as a subreaper also inherits those that detach.
+// Methods add what they learn to `events`.
+class ProcessTree {
+ public:
+  ProcessTree(const Cgroups& cgroups, SecretMask& mask);
+
+  // `command` is taken on trust, since the job may be gone before /proc can be read.
+  void add_root(int pid, const Words& command, Millis now, Events& events);
+
+  [[nodiscard]] bool may_have_grown() { return new_processes_.may_exist(); }
+  void discover(Millis now, Events& events);
+
+  // Processes found dead. `suspects` are the descriptors that poll reported; those without one are all
+  // checked.
+  [[nodiscard]] std::vector<Reaped> find_dead(const std::vector<int>& suspects);
+  void bury(const Reaped& dead, Millis now, Events& events);
+
+  // Looks again at young processes, which may have called exec since.
+  void revisit_young(Millis now, Events& events);
+
+  // Makes the next sample read limits and cgroups anew.
+  void distrust_limits();
+
+  // Fills in the job's part of a new sample.
+  void measure(Sample& sample, Events& events);
+
+  [[nodiscard]] bool empty() const { return members_.empty(); }
+  [[nodiscard]] Bytes resident() const;
+  [[nodiscard]] std::set<std::string> memory_groups() const;
+  [[nodiscard]] std::vector<int> end_descriptors() const;
+  [[nodiscard]] std::string root_cgroups() const { return root_cgroups_; }
+  void signal_all(int signal) const;
+
+ private:
+  struct Member {
+    std::optional<ProcessHandle> handle;
+    ProcessSeen seen;
+    Count image = 0;
+    std::string name{};
+    std::optional<Usage> usage{};
+    Millis last_seen{};
+    Millis next_review{};
+  };
+
+  void review(Member& member, const ProcStat& stat, Millis now, Events& events);
+  void identify(ProcessSeen& seen, const ProcessHandle& handle, const ProcStat& stat);
+
+  const Cgroups* cgroups_;
+  SecretMask* mask_;
+  bool can_see_ = proc_is_ours();
+  NewProcesses new_processes_;
+  std::map<int, Member> members_;  // by pid
+  ProcessId last_id_ = 0;
+  std::string root_cgroups_;
+  Millis job_cpu_{};
+  Millis last_working_{};
+  Millis last_suspended_{};
+};
+
+}  // namespace jobmedic

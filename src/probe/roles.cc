@@ -1,0 +1,82 @@
+#include "probe/roles.h"
+
+#include <algorithm>
+#include <map>
+
+#include "record/command_line.h"
+
+namespace jobmedic {
+namespace {
+
+bool is_launcher(std::string_view program) {
+  return is_one_of<std::string_view>(program, {"torchrun",
+                                               "torch.distributed.run",
+                                               "torch.distributed.launch",
+                                               "paddle.distributed.launch",
+                                               "fleetrun",
+                                               "deepspeed",
+                                               "deepspeed.launcher.launch",
+                                               "accelerate",
+                                               "horovodrun",
+                                               "mpirun",
+                                               "mpiexec",
+                                               "orterun",
+                                               "orted",
+                                               "prterun",
+                                               "prted",
+                                               "hydra_pmi_proxy",
+                                               "srun",
+                                               "timeout",
+                                               "time",
+                                               "xargs",
+                                               "make",
+                                               "sudo",
+                                               "uv",
+                                               "conda",
+                                               "micromamba",
+                                               "runuser",
+                                               "su"});
+}
+
+bool mentions(const Words& command, std::string_view part) {
+  return std::ranges::any_of(command, [&](const std::string& word) { return contains(word, part); });
+}
+
+}  // namespace
+
+std::optional<int> rank_in_environment(std::string_view environment) {
+  std::map<std::string_view, std::string_view> variables;
+  for (const auto entry : split(environment, '\0')) {
+    const auto equals = entry.find('=');
+    if (equals != std::string_view::npos) variables[entry.substr(0, equals)] = entry.substr(equals + 1);
+  }
+  // A batch script gets SLURM_PROCID too, so it counts only within a step of several tasks.
+  if (parse_int(variables["SLURM_STEP_NUM_TASKS"]).value_or(1) < 2) variables.erase("SLURM_PROCID");
+  for (const char* name : {"RANK", "PADDLE_TRAINER_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (const auto rank = parse_int(variables[name]); rank && *rank >= 0) return static_cast<int>(*rank);
+  }
+  return std::nullopt;
+}
+
+Role role_of(const ProcessSeen& process, std::string_view name, bool exec_since_fork,
+             const ProcessSeen* parent) {
+  const Words& command = process.command;
+  if (command.empty()) return Role::main;
+  if (is_one_of<std::string_view>(base_name(command[0]),
+                                  {"sh", "bash", "dash", "zsh", "ksh", "ash", "csh", "tcsh", "fish"})) {
+    return Role::shell;
+  }
+  if (mentions(command, "resource_tracker import") || mentions(command, "semaphore_tracker import") ||
+      is_one_of<std::string_view>(program_of(command), {"torch_shm_manager", "tee", "wandb-core"})) {
+    return Role::helper;
+  }
+  const bool forked = parent != nullptr && !exec_since_fork;
+  if (forked || name == "pt_data_worker" || mentions(command, "--multiprocessing-fork")) return Role::worker;
+  if (is_launcher(program_of(command))) return Role::launcher;
+  // Whatever a rank starts inherits its variables.
+  const bool inherited = parent != nullptr && parent->rank == process.rank && parent->role != Role::shell &&
+                         parent->role != Role::launcher;
+  return process.rank && !inherited ? Role::rank : Role::main;
+}
+
+}  // namespace jobmedic
