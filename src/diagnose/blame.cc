@@ -1,0 +1,219 @@
+#include "diagnose/blame.h"
+
+#include <algorithm>
+#include <csignal>
+#include <ranges>
+
+#include "diagnose/recovery.h"
+#include "diagnose/signature_choice.h"
+#include "record/command_line.h"
+
+namespace jobmedic {
+namespace {
+
+// A trainer goes on for a while on the batches that its dead worker had queued.
+constexpr Count kMostQueuedSteps = 100;
+constexpr Millis kLongestShutdown = 60s;
+
+bool is_team_member(const Death& death) {
+  return death.process.role == Role::worker || death.process.role == Role::rank;
+}
+
+bool only_reports_another(const Death& death) {
+  return death.manner() == Manner::exception && death.exception && death.exception->decisive->consequence;
+}
+
+// Run by shells and launchers alone, none of which can handle an error as a program can.
+bool is_script_step(const Timeline& timeline, const Death& death) {
+  const auto line = ancestors(timeline, death.process);
+  return !line.empty() && line.back()->seen.id == kRootProcess &&
+         std::ranges::all_of(line, [](const Process* ancestor) {
+           return ancestor->seen.role == Role::shell || ancestor->seen.role == Role::launcher;
+         });
+}
+
+// Its parent started nothing else while it lived, so it was waited for, not a background helper.
+bool was_waited_for(const Timeline& timeline, const Death& death) {
+  constexpr Millis kSamePipeline = 100ms;
+  if (death.process.id == 0) return false;
+  return std::ranges::none_of(timeline.processes | std::views::values, [&](const Process& other) {
+    return other.seen.parent == death.process.parent && other.seen.id > death.process.id &&
+           other.seen.time < death.end.time && other.seen.role != Role::helper &&
+           (other.seen.time > death.process.time + kSamePipeline ||
+            (other.end && other.end->time < death.end.time));
+  });
+}
+
+bool passed_status_up(const Timeline& timeline, const Death& death) {
+  const auto code = timeline.root_end()->exit_code;
+  if (!death.end.signal) return code && code == death.end.exit_code;
+  // A Python wrapper that exits with its child's negative return code gives 256 - N.
+  return code == 128 + *death.end.signal || code == 256 - *death.end.signal;
+}
+
+bool was_ended_from_outside(const Timeline& timeline, const Death& death) {
+  const Process* parent = timeline.find(death.process.parent);
+  return death.end.signal != SIGPIPE && parent != nullptr && parent->seen.role == Role::shell &&
+         was_waited_for(timeline, death);
+}
+
+// A program that failed with an error of its own had handled whatever its children did before.
+bool was_handled(const Timeline& timeline, const Death& death, const Deaths& deaths) {
+  const auto line = ancestors(timeline, death.process);
+  return std::ranges::any_of(deaths, [&](const Death& other) {
+    const bool own_error =
+        other.manner() == Manner::exception && other.exception && !other.exception->relayed;
+    return own_error && std::ranges::find(line, timeline.find(other.process.id)) != line.end();
+  });
+}
+
+// The deepest process whose exit code became the job's.
+const Death* origin_of_exit_code(const Timeline& timeline, const Deaths& deaths) {
+  const Death* origin = nullptr;
+  for (const auto& death : deaths | std::views::reverse) {
+    const bool from_child = origin != nullptr && origin->process.role != Role::main &&
+                            death.process.parent == origin->process.id && death.end.exit_code &&
+                            origin->end.time - death.end.time <= 4 * kReportingLag &&
+                            (passed_status_up(timeline, death) || origin->process.role == Role::launcher);
+    if (death.is_root() || from_child) origin = &death;
+  }
+  return origin;
+}
+
+bool may_explain_failure(const Timeline& timeline, const Death& death, const Deaths& deaths) {
+  if (death.is_violent()) return true;
+  if (death.manner() == Manner::exception) {
+    if (death.is_root() || is_team_member(death)) return true;
+    return !was_handled(timeline, death, deaths) &&
+           (!is_probe(death) || origin_of_exit_code(timeline, deaths) == &death);
+  }
+  if (death.manner() != Manner::signal) return false;
+  if (death.is_root() || passed_status_up(timeline, death) || timed_out(timeline, death)) return true;
+  const bool named_by_program = death.notice != nullptr && !is_script_step(timeline, death);
+  if (named_by_program || (death.notice != nullptr && death.process.role == Role::rank)) return true;
+  if (was_handled(timeline, death, deaths)) return false;
+  return was_ended_from_outside(timeline, death) || (death.end.signal == SIGKILL && is_team_member(death));
+}
+
+// The program that ran it may have expected it to fail, unless it was doing the job's main work.
+bool was_main_work(const Timeline& timeline, const Death& death) {
+  if (!was_waited_for(timeline, death) || had_completed(timeline, death.end.time)) return false;
+  const Millis life = death.end.time - death.process.time;
+  return steps_between(timeline, death.process.time, death.end.time) > 1 ||
+         (life >= 2s && life * 2 >= timeline.latest_time());
+}
+
+bool is_hidden_failure(const Timeline& timeline, const Death& death) {
+  const auto unhandled = [&] { return is_script_step(timeline, death) || was_main_work(timeline, death); };
+  switch (death.manner()) {
+    case Manner::out_of_memory: return true;
+    case Manner::crash: return unhandled();
+    case Manner::exception: return !is_probe(death) && !only_reports_another(death) && unhandled();
+    case Manner::exit_code:
+      return fatal_signature(timeline, death) != nullptr && is_script_step(timeline, death);
+    case Manner::signal:
+      return is_script_step(timeline, death) && was_ended_from_outside(timeline, death) &&
+             (death.end.signal == SIGKILL ||
+              steps_between(timeline, death.process.time, death.end.time) > 1) &&
+             timeline.signals.empty();
+    case Manner::unknown: break;
+  }
+  return false;
+}
+
+template <class Test>
+const Death* earliest(const Deaths& deaths, Test test) {
+  const Death* first = nullptr;
+  for (const auto& death : deaths) {
+    if ((first == nullptr || death.onset() < first->onset()) && test(death)) first = &death;
+  }
+  return first;
+}
+
+}  // namespace
+
+const Death* blame_failure(const Timeline& timeline, const Deaths& deaths) {
+  const auto explains = [&](const Death& death) {
+    return !only_reports_another(death) && may_explain_failure(timeline, death, deaths) &&
+           !has_recovered(timeline, death);
+  };
+  const Death* first = earliest(deaths, explains);
+  // An error caused by a dying process can be printed before the kernel has finished with that process.
+  const auto overtaken = [&](const Death& death) {
+    return death.oom && death.oom->counter != nullptr && death.oom->counter->time <= first->onset() &&
+           explains(death);
+  };
+  if (first != nullptr) {
+    const Death* killed = earliest(deaths, overtaken);
+    return killed != nullptr ? killed : first;
+  }
+  const Death* reporter = earliest(deaths, [&](const Death& death) {
+    return only_reports_another(death) && !has_recovered(timeline, death);
+  });
+  if (reporter == nullptr) return origin_of_exit_code(timeline, deaths);
+  if (const Death* earlier = blame_standstill(timeline, deaths, reporter->end.time)) return earlier;
+  const Death* silent = earliest(deaths, [&](const Death& death) {
+    return death.manner() == Manner::exit_code && death.process.role != Role::shell &&
+           death.end.time <= reporter->onset() + kReportingLag &&
+           reporter->onset() - death.end.time <= (is_team_member(death) ? kLongestShutdown : kReportingLag) &&
+           !has_recovered(timeline, death);
+  });
+  return silent != nullptr ? silent : reporter;
+}
+
+const Death* blame_hidden_failure(const Timeline& timeline, const Deaths& deaths) {
+  return earliest(deaths, [&](const Death& death) {
+    return is_hidden_failure(timeline, death) && !has_recovered(timeline, death);
+  });
+}
+
+const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time) {
+  return earliest(deaths, [&](const Death& death) {
+    const bool raised = death.manner() == Manner::exception && !only_reports_another(death);
+    if (death.end.time >= time || death.is_root()) return false;
+    if (!is_team_member(death)) return death.is_violent() && !has_recovered(timeline, death);
+    if (!death.is_violent() && !raised && death.end.signal != SIGKILL) return false;
+    // Only a job that has since stopped was living off its queue.
+    const auto last_step = last_step_time(timeline, time);
+    const bool ran_dry = last_step && steps_between(timeline, death.end.time, time) <= kMostQueuedSteps &&
+                         time - *last_step > std::max<Millis>(*last_step - death.end.time, 1s);
+    return ran_dry || !has_recovered(timeline, death);
+  });
+}
+
+const SignalReceived* ending_signal(const Timeline& timeline) {
+  const ProcessEnded* end = timeline.root_end();
+  if (end != nullptr && end->exit_code == 0) return nullptr;
+  const Millis ended = end != nullptr ? end->time : timeline.latest_time();
+  const SignalReceived* latest_fatal = nullptr;
+  for (const auto& received : timeline.signals) {
+    if (received.time > ended + kReportingLag) break;
+    const bool took_effect =
+        end != nullptr && (end->signal == received.signal || end->exit_code == 128 + received.signal);
+    // Under nohup a hang-up does nothing, and the job may fail later for a reason of its own.
+    const bool asked_to_stop =
+        is_one_of(received.signal, {SIGTERM, SIGINT, SIGHUP, SIGQUIT}) &&
+        ended - received.time <= kLongestShutdown &&
+        (!steps_followed(timeline, received.time) || (end != nullptr && end->signal == SIGKILL));
+    if (asked_to_stop) return &received;
+    if (took_effect) latest_fatal = &received;
+  }
+  return latest_fatal;
+}
+
+bool is_probe(const Death& death) {
+  const auto program = program_of(death.process.command);
+  return death.exception && (program == "-c" || program == "-") &&
+         is_one_of<std::string_view>(death.exception->decisive->type,
+                                     {"ModuleNotFoundError", "ImportError", "AssertionError"});
+}
+
+bool timed_out(const Timeline& timeline, const Death& death) {
+  static constexpr int kTimedOut = 124;
+  return std::ranges::any_of(ancestors(timeline, death.process), [](const Process* ancestor) {
+    return program_of(ancestor->seen.command) == "timeout" && ancestor->end &&
+           ancestor->end->exit_code == kTimedOut;
+  });
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,26 @@
+#pragma once
+
+// Picks the one death that explains how a job ended. Most deaths explain nothing: jobs end their own helpers,
+// close pipes and try things that may fail.
+
+#include "diagnose/death.h"
+
+namespace jobmedic {
+
+// Each returns null if no death is to blame.
+const Death* blame_failure(const Timeline& timeline, const Deaths& deaths);
+const Death* blame_hidden_failure(const Timeline& timeline, const Deaths& deaths);
+
+// For a job that stalled, was interrupted or was cut off at `time`.
+const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time);
+
+// The signal from outside that ended the job, if one did.
+const SignalReceived* ending_signal(const Timeline& timeline);
+
+// A one-liner that only tries whether something can be imported.
+bool is_probe(const Death& death);
+
+// Whether timeout(1) ended it.
+bool timed_out(const Timeline& timeline, const Death& death);
+
+}  // namespace jobmedic

@@ -1,0 +1,212 @@
+// Exceptions, crashes, signals and bare exit codes.
+
+#include <csignal>
+
+#include "base/signal_names.h"
+#include "diagnose/blame.h"
+#include "diagnose/explanations.h"
+#include "diagnose/phrases.h"
+#include "record/command_line.h"
+#include "record/headroom.h"
+
+namespace jobmedic {
+namespace {
+
+void add_last_line(const Timeline& timeline, const Death& death, Verdict& verdict) {
+  const Progress progress = timeline.progress_at(death.end.time + (death.is_root() ? kReportingLag : 0ms));
+  const bool is_notice = death.notice != nullptr && progress.lines >= death.notice->output_line;
+  if (progress.last_line && progress.time >= death.process.time && !is_notice) {
+    verdict.evidence.push_back({{"evidence.last-line"}, progress.time, progress.last_line});
+  }
+}
+
+std::string message_of(const Traceback& traceback) {
+  const std::string& text = traceback.quote.text;
+  const auto start = text.find(traceback.type);
+  return shorten(start == std::string::npos ? traceback.type : text.substr(start), 160);
+}
+
+void add_traceback(const Exception& exception, Verdict& verdict) {
+  const Traceback& decisive = *exception.decisive;
+  verdict.evidence.push_back(quoted_line(decisive.quote, decisive.time));
+  if (const Frame* frame = deciding_frame(decisive)) {
+    const Frame& innermost = decisive.frames.back();
+    if (frame != &innermost) {
+      verdict.evidence.push_back(
+          {{"evidence.raised-below", {{"inner", frame_phrase(innermost)}, {"frame", frame_phrase(*frame)}}}});
+    } else if (decisive.frames.size() > 1) {
+      verdict.evidence.push_back(
+          {{"evidence.raised-below",
+            {{"inner", frame_phrase(*frame)}, {"frame", frame_phrase(*(frame - 1))}}}});
+    }
+  }
+  if (exception.first != &decisive && !exception.first->consequence) {
+    verdict.evidence.push_back({{"evidence.first-exception"}, exception.first->time, exception.first->quote});
+  }
+}
+
+Verdict reached_rlimit(const Death& death) {
+  const Rlimits& limits = death.process.limits;
+  const bool cpu = death.end.signal == SIGXCPU;
+  Verdict verdict{
+      .cause = cpu ? cause::kTimeLimit : cause::kDiskFull,
+      .summary = {cpu ? "summary.cpu-limit" : "summary.file-size-limit", {{"who", who(death.process)}}}};
+  verdict.evidence.push_back(how_it_ended(death));
+  if (cpu && limits.cpu_seconds) {
+    verdict.evidence.push_back({{"evidence.cpu-limit", {{"limit", Millis(*limits.cpu_seconds * 1000)}}}});
+  } else if (!cpu && limits.file_size) {
+    verdict.evidence.push_back({{"evidence.file-size-limit", {{"limit", Size{*limits.file_size}}}}});
+  }
+  verdict.fixes.push_back({{"fix.lift-ulimit", {{"flag", std::string(cpu ? "-t" : "-f")}}}});
+  return verdict;
+}
+
+// At the hard limit of `ulimit -t` the kernel sends SIGKILL without a warning.
+bool used_up_cpu_time(const Death& death) {
+  const auto limit = death.process.limits.cpu_seconds;
+  if (!limit || death.end.signal != SIGKILL || !death.end.last_usage) return false;
+  const Millis unseen = (death.end.time - death.end.last_seen) * death.end.last_usage->threads;
+  return death.end.last_usage->cpu + unseen + 100ms >= std::chrono::seconds(*limit);
+}
+
+void add_why_not_memory(const Timeline& timeline, const Death& death, Verdict& verdict) {
+  const Sample* sample = timeline.sample_at(death.end.last_seen);
+  const MemoryPool* pool = sample != nullptr ? tightest_pool(*sample, death.process.cgroup) : nullptr;
+  const bool counted = had_oom_counter(timeline, death);
+  if (!counted) verdict.certainty = pool != nullptr ? Certainty::likely : Certainty::possible;
+  if (pool == nullptr) return;
+  verdict.evidence.push_back({{counted ? "signal.not-oom" : "signal.probably-not-oom",
+                               {{"free", Size{headroom(*sample, *pool).value_or(0)}},
+                                {"limit", limit_phrase(pool->name, pool->limit.value_or(0))}}}});
+}
+
+void add_sender(const SignalReceived& received, Verdict& verdict) {
+  Message message{"signal.from-elsewhere", {{"signal", signal_name(received.signal)}}};
+  if (received.from_terminal) {
+    message.id = "signal.from-terminal";
+  } else if (received.sender_pid) {
+    message.id = received.sender.empty() ? "signal.from-pid" : "signal.from-process";
+    message.arguments.emplace_back("pid", Count{*received.sender_pid});
+    message.arguments.emplace_back("name", received.sender);
+  }
+  verdict.evidence.push_back({std::move(message), received.time});
+}
+
+const char* signal_fix(const Timeline& timeline, int signal) {
+  if (signal == SIGHUP) return "fix.survive-hangup";
+  if (signal == SIGINT || signal == SIGQUIT) return "fix.interrupted";
+  if (signal == SIGPIPE) return "fix.broken-pipe";
+  if (timeline.run.platform == Platform::slurm) return "fix.ask-slurm";
+  return timeline.run.platform == Platform::kubernetes ? "fix.ask-kubernetes" : "fix.find-sender";
+}
+
+}  // namespace
+
+Verdict explain_exception(const Timeline& timeline, const Death& death, const Exception& exception) {
+  const Traceback& traceback = *exception.decisive;
+  const Frame* frame = deciding_frame(traceback);
+  const Argument place = frame != nullptr ? frame_phrase(*frame) : nested({"frame.unknown"});
+  Verdict verdict{
+      .cause = cause::kException,
+      .certainty = death.has_status() ? Certainty::confirmed : Certainty::likely,
+      .summary = {"summary.exception",
+                  {{"who", who(death.process)}, {"error", message_of(traceback)}, {"frame", place}}}};
+  add_traceback(exception, verdict);
+  add_command(death, verdict);
+  add_last_progress(timeline, death.process.time, traceback.time, verdict);
+  verdict.identity = {traceback.type};
+  if (frame != nullptr)
+    verdict.identity.insert(verdict.identity.end(), {std::string(base_name(frame->file)), frame->function});
+  verdict.fixes.push_back({{"fix.exception", {{"type", traceback.type}, {"frame", place}}}});
+  if (!traceback.consequence) return verdict;
+
+  // Whatever it reports is not in the record.
+  verdict.certainty = Certainty::likely;
+  if (contains(traceback.quote.text, "DataLoader")) {
+    verdict.cause = cause::kWorkerDied;
+    verdict.fixes = {advice("fix.debug-without-workers")};
+  }
+  return verdict;
+}
+
+Verdict explain_crash(const Timeline& timeline, const Death& death) {
+  const int signal = death.end.signal.value_or(SIGABRT);
+  if (signal == SIGXCPU || signal == SIGXFSZ) return reached_rlimit(death);
+  Verdict verdict{.cause = cause::kAbort,
+                  .certainty = death.status_inferred ? Certainty::likely : Certainty::confirmed};
+  const char* summary = signal == SIGABRT ? "summary.abort" : "summary.fatal-signal";
+  const char* fix = "fix.abort";
+  if (signal == SIGSEGV || signal == SIGBUS) {
+    verdict.cause = cause::kSegfault;
+    summary = "summary.segfault";
+    fix = signal == SIGBUS ? "fix.bus-error" : "fix.segfault";
+  } else if (signal == SIGILL) {
+    verdict.cause = cause::kIllegalInstruction;
+    summary = "summary.illegal-instruction";
+    fix = "fix.illegal-instruction";
+  }
+  verdict.summary = {summary, {{"who", who(death.process)}, {"signal", signal_name(signal)}}};
+  verdict.evidence.push_back(how_it_ended(death));
+  add_command(death, verdict);
+  add_notice(death, verdict);
+  add_last_progress(timeline, death.process.time, death.end.time, verdict);
+  add_last_line(timeline, death, verdict);
+  verdict.fixes.push_back(advice(is_python(death.process.command) ? "fix.faulthandler" : "fix.debugger"));
+  if (death.process.role == Role::worker) verdict.fixes.push_back(advice("fix.debug-without-workers"));
+  verdict.fixes.push_back(advice(fix));
+  verdict.identity = {title_of(death.process), signal_name(signal)};
+  return verdict;
+}
+
+Verdict explain_signal(const Timeline& timeline, const Death& death, const SignalReceived* received) {
+  if (received == nullptr && used_up_cpu_time(death)) {
+    Death at_limit = death;
+    at_limit.end.signal = SIGXCPU;
+    Verdict verdict = reached_rlimit(at_limit);
+    verdict.evidence.front() = how_it_ended(death);
+    verdict.certainty = Certainty::likely;
+    return verdict;
+  }
+  const int signal = received != nullptr ? received->signal : death.end.signal.value_or(SIGKILL);
+  const char* summary = "summary.signal";
+  if (signal == SIGHUP) summary = "summary.hangup";
+  if (signal == SIGPIPE) summary = "summary.broken-pipe";
+  if (signal == SIGINT) summary = "summary.interrupt";
+  Verdict verdict{.cause = cause::kSignal,
+                  .certainty = death.status_inferred ? Certainty::likely : Certainty::confirmed,
+                  .summary = {summary, {{"who", who(death.process)}, {"signal", signal_name(signal)}}}};
+  if (received != nullptr) add_sender(*received, verdict);
+  if (death.has_status()) verdict.evidence.push_back(how_it_ended(death));
+  add_command(death, verdict);
+  add_notice(death, verdict);
+  if (signal == SIGKILL) add_why_not_memory(timeline, death, verdict);
+  add_last_progress(timeline, death.process.time, death.end.time, verdict);
+  verdict.fixes.push_back(advice(signal_fix(timeline, signal)));
+  verdict.identity = {signal_name(signal)};
+  // A shell says nothing of these two either.
+  verdict.self_evident =
+      signal == SIGPIPE || (signal == SIGINT && received != nullptr && received->from_terminal);
+  if (received == nullptr && timed_out(timeline, death)) {
+    verdict.cause = cause::kTimeLimit;
+    verdict.summary.id = "summary.timeout";
+    verdict.fixes = {advice("fix.longer-timeout")};
+  }
+  return verdict;
+}
+
+Verdict explain_exit_code(const Timeline& timeline, const Death& death) {
+  const Count status = death.end.exit_code.value_or(0);
+  Verdict verdict{.cause = death.process.role == Role::worker ? cause::kWorkerDied : cause::kUnknown,
+                  .certainty = Certainty::possible,
+                  .summary = {"summary.exit-code", {{"who", who(death.process)}, {"status", status}}}};
+  add_last_line(timeline, death, verdict);
+  verdict.evidence.push_back(how_it_ended(death));
+  add_command(death, verdict);
+  add_last_progress(timeline, death.process.time, death.end.time, verdict);
+  const bool not_run = death.process.role == Role::shell && (status == 126 || status == 127);
+  verdict.fixes.push_back(advice(not_run ? "fix.command-not-run" : "fix.read-output"));
+  verdict.identity = {title_of(death.process), std::to_string(status)};
+  return verdict;
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,110 @@
+// Joins tracebacks into exceptions, and finds the process that each one ended.
+
+#include <algorithm>
+#include <map>
+
+#include "diagnose/death.h"
+#include "record/command_line.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr Millis kLongestCleanUp = 10min;
+
+bool ran_from(const Frame& outermost, const Words& command) {
+  if (!is_python(command) || std::ranges::find(command, "-m") != command.end()) return true;
+  const auto program = program_of(command);
+  if (program == "-c") return outermost.file == "<string>";
+  return !program.ends_with(".py") || base_name(outermost.file) == program;
+}
+
+// Python prints an uncaught exception from the top of the program; one that is caught and logged starts
+// where it was caught.
+bool reaches_top(const Traceback& traceback) {
+  return !traceback.frames.empty() &&
+         is_one_of<std::string_view>(traceback.frames.front().function,
+                                     {"<module>", "_run_module_as_main", "_bootstrap", ""});
+}
+
+bool reaches_top(const Exception& exception) {
+  // What a DataLoader quotes from its worker comes last, and starts inside the worker's loop.
+  return reaches_top(*exception.last) || reaches_top(*exception.first);
+}
+
+bool could_have_ended(const Exception& exception, const Death& death) {
+  const Traceback& first = *exception.first;
+  const ProcessSeen& process = death.process;
+  const Millis after = death.end.time - exception.last->time;
+  if (process.id == 0 || process.role == Role::shell || process.role == Role::helper) return false;
+  if (first.time + kReportingLag < process.time || after < -kReportingLag || after > kLongestCleanUp)
+    return false;
+  if (first.rank && process.rank && first.rank != process.rank) return false;
+  if (first.rank && process.role == Role::launcher) return false;
+  if ((first.thrower == Thrower::child) != (process.role == Role::worker) &&
+      first.thrower != Thrower::thread) {
+    return process.role == Role::worker && death.end.exit_code;  // a bare os.fork announces nothing
+  }
+  if (!death.has_status() && (!reaches_top(exception) || after > 4 * kReportingLag)) return false;
+  if (first.thrower != Thrower::main || !reaches_top(first)) return true;
+  return first.frames.front().function == "_run_module_as_main"
+             ? !program_of(process.command).ends_with(".py")
+             : ran_from(first.frames.front(), process.command);
+}
+
+// An exception ends a process with an exit code, so prefer those; then the first to end.
+Death* owner_of(const Exception& exception, Deaths& deaths) {
+  const auto misfit = [&](const Death& death) {
+    const bool role_fits =
+        (exception.first->thrower == Thrower::child) == (death.process.role == Role::worker);
+    const bool ended_before = death.end.time + kSameMoment < exception.last->time;
+    return std::tuple(!role_fits, ended_before, !death.end.exit_code && death.has_status(),
+                      !death.has_status() && death.process.role == Role::launcher);
+  };
+  Death* best = nullptr;
+  for (auto& death : deaths) {
+    if (could_have_ended(exception, death) && (best == nullptr || misfit(death) < misfit(*best)))
+      best = &death;
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<Exception> collect_exceptions(const Timeline& timeline) {
+  std::vector<Exception> exceptions;
+  std::map<std::optional<int>, std::size_t> latest_of_rank;
+  for (const auto& traceback : timeline.tracebacks) {
+    if (traceback.thrower == Thrower::destructor) continue;
+    const auto latest = latest_of_rank.find(traceback.rank);
+    if (!traceback.chained || latest == latest_of_rank.end()) {
+      latest_of_rank[traceback.rank] = exceptions.size();
+      exceptions.push_back({.decisive = &traceback, .first = &traceback, .last = &traceback});
+    }
+    Exception& exception = exceptions[latest_of_rank[traceback.rank]];
+    exception.last = &traceback;
+    exception.relayed = traceback.consequence;
+    if (!traceback.consequence || exception.decisive->consequence) exception.decisive = &traceback;
+  }
+  return exceptions;
+}
+
+void attach_exceptions(const Timeline& timeline, Deaths& deaths) {
+  for (const auto& exception : collect_exceptions(timeline)) {
+    Death* owner = owner_of(exception, deaths);
+    if (owner == nullptr) continue;
+    // The last exception is the fatal one, unless it only reports an earlier one, such as a reader thread's.
+    const bool reports_earlier =
+        owner->exception && exception.decisive->consequence && !owner->exception->decisive->consequence &&
+        timeline.progress_at(exception.first->time).steps -
+                timeline.progress_at(owner->exception->last->time).steps <
+            100 &&
+        (owner->exception->first->thrower != Thrower::main || reaches_top(*owner->exception));
+    if (reports_earlier) {
+      owner->exception->relayed = true;
+    } else {
+      owner->exception = exception;
+    }
+  }
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,151 @@
+#include "diagnose/growth.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "diagnose/recovery.h"
+#include "record/headroom.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr Count kFirstSteps = 5;  // memory still climbs in these: optimiser state, caches, queues
+constexpr Count kFewestSteps = 8;
+constexpr Millis kShortestTrend = 1s;
+constexpr std::size_t kParts = 5;
+
+struct Point {
+  Millis time;
+  Bytes used;
+  Bytes headroom;
+};
+
+std::vector<Point> series(const Timeline& timeline, std::string_view pool_name, Millis from, Millis to) {
+  std::vector<Point> points;
+  for (const auto& sample : timeline.samples) {
+    const MemoryPool* pool =
+        sample.time >= from && sample.time <= to ? find_pool(sample, pool_name) : nullptr;
+    if (pool != nullptr)
+      points.push_back({sample.time, pool->used, headroom(sample, *pool).value_or(kGiB * kGiB)});
+  }
+  return points;
+}
+
+// Compares the peaks of equal parts, so that the rise and fall within a step does not matter.
+// Without steps to show a loop, a start-up could pass for a leak, so the rise must be nearly straight.
+std::optional<Bytes> steady_rise(std::span<const Point> points, bool strict) {
+  const Millis length = points.back().time - points.front().time + 1ms;
+  std::array<Bytes, kParts> peaks{};
+  for (const auto& point : points) {
+    auto& peak = peaks.at(static_cast<std::size_t>((point.time - points.front().time) * kParts / length));
+    peak = std::max(peak, point.used);
+  }
+  const Bytes even_rise = (peaks.back() - peaks.front()) / Bytes{kParts - 1};
+  if (peaks.front() == 0 || even_rise <= 0) return std::nullopt;
+  for (std::size_t i = 1; i < kParts; ++i) {
+    const Bytes rise = peaks.at(i) - peaks.at(i - 1);
+    if (rise < even_rise / (strict ? 2 : 4) || (strict && rise > even_rise * 3 / 2)) return std::nullopt;
+  }
+  return even_rise * Bytes{kParts};
+}
+
+// The level that was not exceeded for half of the time. Samples crowd where memory moves, so they are
+// weighed.
+Bytes usual_level(const std::vector<Point>& points) {
+  std::vector<std::pair<Bytes, Millis>> levels;
+  for (std::size_t i = 1; i < points.size(); ++i)
+    levels.emplace_back(points[i].used, points[i].time - points[i - 1].time);
+  std::ranges::sort(levels);
+  Millis half = (points.back().time - points.front().time) / 2;
+  for (const auto& [used, lasted] : levels) {
+    half -= lasted;
+    if (half <= 0ms) return used;
+  }
+  return points.back().used;
+}
+
+bool has_plateau(const std::vector<Point>& points, Bytes level) {
+  Millis flat{};
+  for (std::size_t i = 1; i < points.size(); ++i) {
+    if (std::abs(points[i].used - level) <= level / 20) flat += points[i].time - points[i - 1].time;
+  }
+  return flat >= std::max<Millis>(5s, (points.back().time - points.front().time) / 2);
+}
+
+std::optional<Millis> first_step_after(const Timeline& timeline, Millis time) {
+  const Count before = timeline.progress_at(time).steps;
+  const auto first = std::ranges::find_if(timeline.progress,
+                                          [&](const Progress& progress) { return progress.steps > before; });
+  return first == timeline.progress.end() ? std::nullopt : std::optional(first->time);
+}
+
+bool ends_in_time(const Timeline& timeline, const Growth& growth, Bytes room, Millis now) {
+  const auto step = timeline.progress_at(now).step;
+  const auto earlier = timeline.progress_at(now - growth.period).step;
+  if (!step || !step->total || step->repeats) return false;
+  const Count advanced = step->value - (earlier && earlier->total == step->total ? earlier->value : 0);
+  const auto to_come = static_cast<double>(*step->total - step->value);
+  return advanced > 0 && static_cast<double>(growth.bytes) * to_come / static_cast<double>(advanced) <
+                             static_cast<double>(room);
+}
+
+}  // namespace
+
+std::optional<Growth> threatening_growth(const Timeline& timeline, std::string_view pool, Millis from,
+                                         Millis to, Millis shortest_without_steps) {
+  const auto points = series(timeline, pool, from, to);
+  if (points.empty()) return std::nullopt;
+  const Point& last = points.back();
+  for (Millis reach = last.time - points.front().time; reach >= kShortestTrend; reach = reach * 3 / 4) {
+    const std::span<const Point> window(std::ranges::lower_bound(points, last.time - reach, {}, &Point::time),
+                                        points.end());
+    const Millis period = last.time - window.front().time;
+    const Count steps = steps_between(timeline, window.front().time, last.time);
+    if (period < (steps >= kFewestSteps ? kShortestTrend : shortest_without_steps)) continue;
+    const auto rise = steady_rise(window, steps < kFewestSteps);
+    if (rise && *rise >= std::max(last.headroom, last.used / 50)) return Growth{*rise, period, steps};
+  }
+  return std::nullopt;
+}
+
+MemoryHistory memory_history(const Timeline& timeline, std::string_view pool, Millis born, Millis died) {
+  const Count steps = steps_between(timeline, born, died);
+  if (steps > 0 && steps < kFirstSteps && died - born < 10min) return {.shape = Shape::from_start};
+  const bool looping = steps >= kFirstSteps;
+  const Millis from = looping ? first_step_after(timeline, born).value_or(born) : born;
+  const Millis to = std::min(died - 1ms, looping ? last_step_time(timeline, died).value_or(died) : died);
+  // Growth that began long after the start, with no step in it, is one large allocation and no leak.
+  const Millis shortest = std::max<Millis>(3s, (died - born) / 2);
+  for (const Millis until : {to, died - 1ms}) {
+    if (const auto growth = threatening_growth(timeline, pool, from, until, shortest))
+      return {.shape = Shape::leak, .growth = *growth};
+  }
+  auto points = series(timeline, pool, from, to);
+  if (points.empty()) points = series(timeline, pool, born, died - 1ms);
+  if (points.empty()) return {.shape = Shape::from_start};
+  const Bytes usual = usual_level(points);
+  if (!looping && !has_plateau(points, usual)) return {.shape = Shape::from_start};
+  const Bytes capacity = points.back().used + points.back().headroom;
+  return {.shape = usual >= capacity / 10 * 9 ? Shape::at_the_edge : Shape::spike, .usual = usual};
+}
+
+std::optional<MemoryForecast> forecast_memory(const Timeline& timeline) {
+  if (timeline.forecast || timeline.samples.empty() || timeline.root_end() != nullptr) return std::nullopt;
+  const Sample& latest = timeline.samples.back();
+  const MemoryPool* pool = tightest_pool(latest);
+  // With half still free, any growth may yet level off.
+  if (pool == nullptr || !pool->limit || pool->used < *pool->limit / 2) return std::nullopt;
+  const Bytes room = headroom(latest, *pool).value_or(0);
+  const auto growth = threatening_growth(timeline, pool->name, 0ms, latest.time, 20s);
+  if (!growth || growth->period < 2s || ends_in_time(timeline, *growth, room, latest.time))
+    return std::nullopt;
+  return MemoryForecast{.time = latest.time,
+                        .pool = pool->name,
+                        .limit = *pool->limit,
+                        .headroom = room,
+                        .growth = growth->bytes,
+                        .period = growth->period};
+}
+
+}  // namespace jobmedic

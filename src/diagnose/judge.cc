@@ -1,0 +1,155 @@
+#include "diagnose/judge.h"
+
+#include "diagnose/blame.h"
+#include "diagnose/explanations.h"
+#include "diagnose/phrases.h"
+#include "diagnose/recovery.h"
+#include "diagnose/side_findings.h"
+#include "diagnose/signature_choice.h"
+#include "diagnose/stall.h"
+
+namespace jobmedic {
+namespace {
+
+struct Diagnosis {
+  Verdict verdict;
+  const Death* culprit = nullptr;
+};
+
+// Stands for the job as a whole, where no death is on record.
+Death whole_job(const Timeline& timeline, Millis time) {
+  const Process* root = timeline.find(kRootProcess);
+  if (root == nullptr) return {.end = {.time = time, .last_seen = time}};
+  const bool own_end = root->end && !timeline.stall_kill;
+  return {.process = root->seen, .end = own_end ? *root->end : ProcessEnded{.time = time, .last_seen = time}};
+}
+
+Verdict explain_death(const Timeline& timeline, const Death& death) {
+  const Manner manner = death.manner();
+  if (manner == Manner::out_of_memory) return explain_oom_kill(timeline, death);
+  if (manner == Manner::signal) return explain_signal(timeline, death, nullptr);
+  if (const SignatureMatch* match = fatal_signature(timeline, death))
+    return explain_signature(timeline, death, *match);
+  const bool own_error =
+      manner == Manner::exception && death.exception && !death.exception->decisive->consequence;
+  if (auto verdict = own_error ? std::nullopt : explain_reached_limit(timeline, death)) return *verdict;
+  if (manner == Manner::exception && death.exception)
+    return explain_exception(timeline, death, *death.exception);
+  return manner == Manner::crash ? explain_crash(timeline, death) : explain_exit_code(timeline, death);
+}
+
+Diagnosis blame(const Timeline& timeline, const Death& culprit) {
+  Verdict verdict = explain_death(timeline, culprit);
+  if (verdict.identity.empty()) verdict.identity = {title_of(culprit.process)};
+  return {std::move(verdict), &culprit};
+}
+
+// A program too brief to be seen, or one that had not ended yet, may still have left its traceback.
+std::optional<Verdict> explain_last_words(const Timeline& timeline, Millis time, Millis within) {
+  const auto exceptions = collect_exceptions(timeline);
+  if (exceptions.empty()) return std::nullopt;
+  const Exception& last = exceptions.back();
+  if (time - last.last->time > within || last.decisive->consequence ||
+      steps_followed(timeline, last.last->time))
+    return std::nullopt;
+  const Death unseen{.end = {.time = last.last->time, .last_seen = last.last->time}, .exception = last};
+  Verdict verdict = explain_death(timeline, unseen);
+  verdict.certainty = std::min(verdict.certainty, Certainty::likely);
+  return verdict;
+}
+
+Diagnosis diagnose_failure(const Timeline& timeline, const Deaths& deaths) {
+  if (const SignalReceived* received = ending_signal(timeline)) {
+    // Someone who ends a job that hangs wants to know why it hung.
+    if (const Death* earlier = blame_standstill(timeline, deaths, received->time))
+      return blame(timeline, *earlier);
+    return {explain_signal(timeline, whole_job(timeline, received->time), received)};
+  }
+  const Death* culprit = blame_failure(timeline, deaths);
+  if (culprit == nullptr) return {explain_exit_code(timeline, whole_job(timeline, timeline.latest_time()))};
+  if (culprit->manner() == Manner::exit_code && culprit->process.role == Role::shell) {
+    if (auto verdict = explain_last_words(timeline, culprit->end.time, kReportingLag))
+      return {std::move(*verdict)};
+  }
+  return blame(timeline, *culprit);
+}
+
+Diagnosis diagnose_stall(const Timeline& timeline, const Deaths& deaths, Millis since) {
+  const Millis limit = timeline.run.stall_after.value_or(0ms);
+  const Millis now = since + limit;
+  Diagnosis diagnosis;
+  Verdict& verdict = diagnosis.verdict;
+  if (const Death* culprit = blame_standstill(timeline, deaths, now)) {
+    diagnosis = blame(timeline, *culprit);
+  } else if (const SignatureMatch* match = unrecovered_signature(timeline, since - kReportingLag, now)) {
+    verdict = explain_signature(timeline, whole_job(timeline, match->time), *match);
+    verdict.certainty = Certainty::likely;
+  } else {
+    verdict = {.cause = cause::kHang,
+               .certainty = Certainty::possible,
+               .summary = {"summary.stall", {{"limit", limit}}}};
+    add_last_progress(timeline, -1ms, since, verdict);
+    verdict.fixes.push_back(advice("fix.stall"));
+  }
+  verdict.evidence.resize(std::min(verdict.evidence.size(), kMostEvidence - 1));
+  verdict.evidence.push_back({{"evidence.stall", {{"limit", limit}}}, now});
+  if (timeline.stall_kill)
+    verdict.consequences.push_back({{"consequence.stall-kill"}, timeline.stall_kill->time});
+  return diagnosis;
+}
+
+// jobmedic was killed too, so nobody saw the end.
+Diagnosis diagnose_cut_off(const Timeline& timeline, const Deaths& deaths) {
+  const Millis end = timeline.latest_time();
+  if (const Death* culprit = blame_standstill(timeline, deaths, end + kReportingLag))
+    return blame(timeline, *culprit);
+  if (const SignalReceived* received = ending_signal(timeline)) {
+    Verdict verdict = explain_signal(timeline, whole_job(timeline, end), received);
+    verdict.certainty = Certainty::likely;
+    return {std::move(verdict)};
+  }
+  const Sample* last = timeline.sample_at(end);
+  const Process* largest =
+      last != nullptr && !last->processes.empty() ? timeline.find(last->processes.front().id) : nullptr;
+  if (largest != nullptr && was_memory_short(timeline, largest->seen.cgroup, last->time + 1ms))
+    return {explain_lost_to_memory(timeline)};
+  if (auto verdict = explain_last_words(timeline, end, 2 * kReportingLag)) return {std::move(*verdict)};
+  Verdict verdict{.cause = cause::kUnknown, .certainty = Certainty::possible, .summary = {"summary.cut-off"}};
+  add_last_progress(timeline, -1ms, end, verdict);
+  verdict.evidence.push_back({{last != nullptr ? "evidence.cut-off" : "evidence.cut-off-at-start"}, end});
+  verdict.fixes.push_back(advice("fix.cut-off"));
+  verdict.identity = {"cut off"};
+  return {std::move(verdict)};
+}
+
+Diagnosis diagnose(const Timeline& timeline, const Deaths& deaths, RunState state) {
+  if (const auto since = stalled_since(timeline)) return diagnose_stall(timeline, deaths, *since);
+  if (state == RunState::running) return {{.summary = {"summary.running"}}};
+  if (state == RunState::cut_off) return diagnose_cut_off(timeline, deaths);
+  if (has_failed(timeline)) return diagnose_failure(timeline, deaths);
+  if (const Death* culprit = blame_hidden_failure(timeline, deaths)) return blame(timeline, *culprit);
+  return {{.summary = {"summary.healthy"}}};
+}
+
+RunState state_of(const Timeline& timeline) {
+  if (timeline.root_end() != nullptr) return RunState::finished;
+  return timeline.abandoned || timeline.ended ? RunState::cut_off : RunState::running;
+}
+
+}  // namespace
+
+Verdict judge(const Timeline& timeline) {
+  const Deaths deaths = collect_deaths(timeline);
+  const RunState state = state_of(timeline);
+  auto [verdict, culprit] = diagnose(timeline, deaths, state);
+  verdict.state = state;
+  if (const ProcessEnded* end = timeline.root_end())
+    verdict.exit_status = end->signal ? 128 + *end->signal : end->exit_code;
+  if (culprit != nullptr) add_consequences(timeline, deaths, *culprit, verdict);
+  add_warnings(timeline, deaths, culprit, verdict);
+  add_gaps(timeline, culprit, verdict);
+  verdict.evidence.resize(std::min(verdict.evidence.size(), kMostEvidence));
+  return verdict;
+}
+
+}  // namespace jobmedic

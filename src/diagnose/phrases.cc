@@ -1,0 +1,114 @@
+#include "diagnose/phrases.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/signal_names.h"
+#include "diagnose/recovery.h"
+#include "record/command_line.h"
+
+namespace jobmedic {
+
+std::string title_of(const ProcessSeen& process) {
+  const Words& command = process.command;
+  if (process.role == Role::shell && !command.empty()) {
+    const auto script = std::find_if(command.begin() + 1, command.end(), [](const std::string& word) {
+      return !word.starts_with('-') || (!word.starts_with("--") && word.ends_with('c'));
+    });
+    return std::string(base_name(script == command.end() || script->starts_with('-') ? command[0] : *script));
+  }
+  const auto program = program_of(command);
+  return shorten(program.starts_with('-') ? std::string(base_name(command[0])) + " " + program : program, 60);
+}
+
+Argument who(const ProcessSeen& process) {
+  if (process.pid == 0) return nested({"who.unseen"});
+  Message message{"who.program", {{"program", title_of(process)}, {"pid", Count{process.pid}}}};
+  const bool worker = process.role == Role::worker;
+  if (process.rank && (worker || process.role == Role::rank)) {
+    message.id = worker ? "who.worker-of-rank" : "who.rank";
+    message.arguments.emplace_back("rank", Count{*process.rank});
+  } else if (worker) {
+    message.id = title_of(process) == "python -c" ? "who.worker" : "who.worker-of-program";
+  } else if (process.command.empty()) {
+    message.id = "who.pid";
+  }
+  return nested(std::move(message));
+}
+
+Note how_it_ended(const Death& death) {
+  Message message{"end.vanished", {{"who", who(death.process)}}};
+  if (death.oom) {
+    message.id = "end.out-of-memory";
+  } else if (death.end.signal) {
+    message.id = death.manner() == Manner::crash ? "end.crashed" : "end.killed";
+    message.arguments.emplace_back("signal", signal_name(*death.end.signal));
+  } else if (death.exception) {
+    message.id = "end.raised";
+    const std::string& type = death.exception->decisive->type;
+    message.arguments.emplace_back("type", type.substr(type.rfind('.') + 1));
+  } else if (death.end.exit_code) {
+    message.id = "end.exited";
+    message.arguments.emplace_back("status", Count{*death.end.exit_code});
+  }
+  return {std::move(message), death.end.time};
+}
+
+Argument limit_phrase(std::string_view pool, Bytes limit) {
+  const char* id = pool == kAddressSpacePool ? "limit.address-space" : "limit.cgroup";
+  return nested({pool == kHostPool ? "limit.host" : id, {{"limit", Size{limit}}}});
+}
+
+Argument rate_phrase(Bytes bytes, Millis period) {
+  const double per_second = static_cast<double>(bytes) / std::max(seconds(period), 0.001);
+  const auto rate = [&](const char* id, double length) {
+    return nested({id, {{"size", Size{static_cast<Bytes>(per_second * length)}}}});
+  };
+  if (per_second >= kMiB) return rate("rate.second", 1);
+  return per_second * 60 >= kMiB ? rate("rate.minute", 60) : rate("rate.hour", 3600);
+}
+
+Note advice(std::string id) { return {{std::move(id)}}; }
+
+Note change_advice(const Setting& setting, Count value) {
+  return {{setting.script.empty() ? "fix.change-flag" : "fix.change-flag-in-script",
+           {{"new", setting.with(value)}, {"old", setting.with(setting.value)}, {"script", setting.script}}}};
+}
+
+Note quoted_line(const Quote& quote, Millis time) { return {{"evidence.line"}, time, quote}; }
+
+void add_command(const Death& death, Verdict& verdict) {
+  constexpr std::size_t kLongest = 160;
+  if (death.process.command.size() < 2 || death.is_root()) return;
+  verdict.evidence.push_back(
+      {{"evidence.command", {{"command", short_command(death.process.command, kLongest)}}}});
+}
+
+void add_notice(const Death& death, Verdict& verdict) {
+  // With the kernel's word in hand, the message would only repeat it.
+  if (death.notice != nullptr && death.status_inferred)
+    verdict.evidence.push_back(quoted_line(death.notice->quote, death.notice->time));
+}
+
+void add_last_progress(const Timeline& timeline, Millis from, Millis to, Verdict& verdict) {
+  const auto step = timeline.progress_at(to).step;
+  const auto time = last_step_time(timeline, to);
+  if (step && time && *time > from)
+    verdict.evidence.push_back({{"evidence.last-step", {{"step", step->text}}}, time});
+}
+
+const Frame* deciding_frame(const Traceback& traceback) {
+  for (const auto& frame : traceback.frames | std::views::reverse) {
+    if (!frame.is_in_library() && !frame.file.starts_with("<frozen")) return &frame;
+  }
+  return traceback.frames.empty() ? nullptr : &traceback.frames.back();
+}
+
+Argument frame_phrase(const Frame& frame) {
+  const bool top_level = frame.function.empty() || frame.function == "<module>";
+  return nested(
+      {top_level ? "frame.top-level" : "frame.function",
+       {{"function", frame.function}, {"file", std::string(base_name(frame.file))}, {"line", frame.line}}});
+}
+
+}  // namespace jobmedic

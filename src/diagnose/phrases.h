@@ -1,0 +1,41 @@
+#pragma once
+
+// Pieces that many explanations share.
+
+#include <string>
+
+#include "diagnose/death.h"
+#include "diagnose/settings.h"
+#include "record/verdict.h"
+
+namespace jobmedic {
+
+// "train.py", "train.sh" or "python -c".
+std::string title_of(const ProcessSeen& process);
+
+// "train.py (pid 7)", "rank 2 (pid 9)" or "a worker of train.py (pid 12)".
+Argument who(const ProcessSeen& process);
+
+// "... exited with status 3", "... was killed by SIGTERM" and so on.
+Note how_it_ended(const Death& death);
+
+// "the job's 8.0 GiB memory limit" or "the machine's 64.0 GiB of memory".
+Argument limit_phrase(std::string_view pool, Bytes limit);
+
+// "38 MiB a second", in the unit of time that gives a readable number.
+Argument rate_phrase(Bytes bytes, Millis period);
+
+Note advice(std::string id);
+Note change_advice(const Setting& setting, Count value);
+Note quoted_line(const Quote& quote, Millis time);
+
+// Each adds one piece of evidence, if there is any.
+void add_command(const Death& death, Verdict& verdict);
+void add_notice(const Death& death, Verdict& verdict);
+void add_last_progress(const Timeline& timeline, Millis from, Millis to, Verdict& verdict);
+
+// The innermost frame of the job's own code; failing that, the innermost of all. Null without frames.
+const Frame* deciding_frame(const Traceback& traceback);
+Argument frame_phrase(const Frame& frame);
+
+}  // namespace jobmedic

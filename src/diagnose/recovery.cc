@@ -1,0 +1,72 @@
+#include "diagnose/recovery.h"
+
+#include <algorithm>
+
+#include "record/command_line.h"
+
+namespace jobmedic {
+namespace {
+
+// Counting separate moments, not steps, keeps one flush of an old buffer from passing for progress.
+Count moments_after(const Timeline& timeline, Millis time, Count Progress::* total) {
+  Count moments = 0;
+  Count previous = 0;
+  for (const auto& progress : timeline.progress) {
+    if (progress.time > time + kSameMoment && progress.*total > previous) ++moments;
+    previous = progress.*total;
+  }
+  return moments;
+}
+
+Millis cpu_after(const Timeline& timeline, Millis time) {
+  const Sample* then = timeline.sample_at(time);
+  return then != nullptr ? timeline.samples.back().job_cpu - then->job_cpu : 0ms;
+}
+
+bool later_program_succeeded(const Timeline& timeline, Millis time) {
+  return std::ranges::any_of(timeline.processes, [&](const auto& entry) {
+    const Process& process = entry.second;
+    const bool succeeded = process.end && !process.end->signal && process.end->exit_code.value_or(0) == 0;
+    return succeeded && process.seen.time >= time && is_python(process.seen.command);
+  });
+}
+
+}  // namespace
+
+Count steps_between(const Timeline& timeline, Millis from, Millis to) {
+  return timeline.progress_at(to).steps - timeline.progress_at(from).steps;
+}
+
+std::optional<Millis> last_step_time(const Timeline& timeline, Millis time) {
+  const Count steps = timeline.progress_at(time).steps;
+  if (steps == 0) return std::nullopt;
+  return std::ranges::find(timeline.progress, steps, &Progress::steps)->time;
+}
+
+bool had_completed(const Timeline& timeline, Millis time) {
+  const auto step = timeline.progress_at(time).step;
+  return step && step->total && step->value + 1 >= *step->total;  // some count from 0
+}
+
+bool steps_followed(const Timeline& timeline, Millis time) {
+  const Count moments = moments_after(timeline, time, &Progress::steps);
+  if (has_failed(timeline)) return moments >= 3;
+  const bool several = steps_between(timeline, time, Millis::max()) >= 3;
+  return moments >= 2 || (several && (moments > 0 || had_completed(timeline, Millis::max())));
+}
+
+bool has_recovered(const Timeline& timeline, const Death& death) {
+  if (death.is_root()) return false;
+  const Millis time = std::max(death.end.time, death.notice != nullptr ? death.notice->time : 0ms);
+  if (steps_followed(timeline, time)) return true;
+  const Millis afterwards = timeline.latest_time() - time;
+  if (has_failed(timeline)) return afterwards > 2min && cpu_after(timeline, time) > 1min;
+  if (steps_between(timeline, death.process.time, time) > 1) return false;
+
+  const Millis own_cpu = death.end.last_usage ? death.end.last_usage->cpu : 0ms;
+  if (cpu_after(timeline, time) >= std::max<Millis>(own_cpu, 1s)) return true;
+  if (afterwards >= 1s && moments_after(timeline, time, &Progress::lines) >= 5) return true;
+  return !death.oom && later_program_succeeded(timeline, time);
+}
+
+}  // namespace jobmedic

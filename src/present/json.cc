@@ -1,0 +1,90 @@
+#include "present/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "present/wording.h"
+#include "record/enum_names.h"
+
+namespace jobmedic {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+Json notes_json(const std::vector<Note>& notes, const RunStarted& run) {
+  Json list = Json::array();
+  for (const auto& note : notes) {
+    Json item{{"text", words_for(note)}};
+    if (note.quote) {
+      item["source"] = note.quote->source;
+      item["line"] = note.quote->line;
+    }
+    if (note.time) item["time"] = utc_timestamp(run.since_epoch + *note.time);
+    list.push_back(std::move(item));
+  }
+  return list;
+}
+
+Json fingerprint_json(const Verdict& verdict) {
+  return verdict.is_fault() ? Json(fingerprint(verdict)) : Json();
+}
+
+Json run_json(const Verdict& verdict, const RunStarted& run) {
+  return {{"id", run.id},
+          {"started", utc_timestamp(run.since_epoch)},
+          {"host", run.host},
+          {"command", run.command},
+          {"state", name_of(verdict.state)},
+          {"exit_status", verdict.exit_status ? Json(*verdict.exit_status) : Json()}};
+}
+
+}  // namespace
+
+std::string verdict_json(const Verdict& verdict, const RunStarted& run) {
+  return dump({{"schema", kSchema},
+               {"cause", verdict.cause},
+               {"certainty", name_of(verdict.certainty)},
+               {"summary", words_for(verdict.summary)},
+               {"evidence", notes_json(verdict.evidence, run)},
+               {"fixes", notes_json(verdict.fixes, run)},
+               {"consequences", notes_json(verdict.consequences, run)},
+               {"warnings", notes_json(verdict.warnings, run)},
+               {"gaps", notes_json(verdict.gaps, run)},
+               {"fingerprint", fingerprint_json(verdict)},
+               {"run", run_json(verdict, run)}});
+}
+
+std::string runs_json(const RunList& list) {
+  Json groups = Json::array();
+  for (const auto& group : group_runs(list)) {
+    Json runs = Json::array();
+    for (const ListedRun* listed : group.runs) {
+      runs.push_back(run_json(listed->verdict, listed->run));
+      runs.back()["record"] = listed->record;
+    }
+    const Verdict& latest = group.runs.front()->verdict;
+    groups.push_back({{"fingerprint", fingerprint_json(latest)},
+                      {"cause", latest.cause},
+                      {"summary", words_for(latest.summary)},
+                      {"count", runs.size()},
+                      {"runs", runs}});
+  }
+  return dump({{"schema", kSchema}, {"groups", groups}});
+}
+
+std::string causes_json(std::span<const Cause> causes) {
+  Json list = Json::array();
+  for (const auto& cause : causes) {
+    list.push_back({{"id", cause.id},
+                    {"meaning", cause.meaning},
+                    {"checks", cause.checks},
+                    {"fixes", cause.fixes},
+                    {"detected", cause.detected}});
+  }
+  return dump({{"schema", kSchema}, {"causes", list}});
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,18 @@
+#pragma once
+
+// The keys written here are a public interface: add to them, never change one.
+
+#include <span>
+#include <string>
+
+#include "catalogue/catalogue.h"
+#include "present/run_list.h"
+#include "record/verdict.h"
+
+namespace jobmedic {
+
+std::string verdict_json(const Verdict& verdict, const RunStarted& run);
+std::string runs_json(const RunList& list);
+std::string causes_json(std::span<const Cause> causes);
+
+}  // namespace jobmedic

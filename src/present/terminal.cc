@@ -1,0 +1,154 @@
+#include "present/terminal.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "present/wording.h"
+#include "record/command_line.h"
+#include "record/enum_names.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr std::size_t kMargin = 12;
+constexpr std::size_t kNarrowest = 40;
+constexpr const char* kRed = "1;31";
+constexpr const char* kGreen = "1;32";
+constexpr const char* kYellow = "1;33";
+constexpr const char* kDim = "2";
+
+std::string paint(std::string_view text, const char* code, const Style& style) {
+  return style.colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
+
+// Continues `text`, which starts in column `margin`, on lines with that indent.
+std::string wrap(std::string_view text, std::size_t margin, const Style& style) {
+  std::string lines;
+  const std::size_t room = style.width >= margin + kNarrowest ? style.width - margin - 1 : text.size();
+  while (text.size() > room) {
+    auto cut = text.rfind(' ', room);
+    if (cut == std::string_view::npos) cut = text.find(' ');
+    if (cut == std::string_view::npos) break;
+    lines.append(text.substr(0, cut)).append("\n").append(margin, ' ');
+    text.remove_prefix(cut + 1);
+  }
+  return lines.append(text).append("\n");
+}
+
+std::string row(std::string_view label, const char* colour, std::string_view text, const Style& style) {
+  return "  " + paint(fmt::format("{:<{}}", label, kMargin - 2), colour, style) + wrap(text, kMargin, style);
+}
+
+std::string label(const char* id) { return words_for(Message{id}); }
+
+std::string rows(const std::string& heading, const char* colour, const Words& texts, const Style& style) {
+  std::string lines;
+  for (const auto& text : texts) lines += row(heading, colour, text, style);
+  return lines;
+}
+
+Words worded(const std::vector<Note>& notes) {
+  Words texts;
+  for (const auto& note : notes) texts.push_back(words_for(note));
+  return texts;
+}
+
+std::string render_group(const FailureGroup& group, const Style& style) {
+  constexpr std::size_t kMostShown = 5;
+  const ListedRun& latest = *group.runs.front();
+  const Message count{group.runs.size() == 1 ? "list.one-run" : "list.runs",
+                      {{"count", Count{std::ssize(group.runs)}}}};
+  const bool running = latest.verdict.state == RunState::running && !latest.verdict.is_fault();
+  const bool fault = latest.verdict.is_fault();
+  const std::string title = fault ? latest.verdict.cause : label(running ? "list.running" : "list.healthy");
+  std::string lines =
+      fmt::format("{}  {}{}\n", paint(printable(title), fault ? kRed : kGreen, style), words_for(count),
+                  fault ? paint("  #" + group.fingerprint, kDim, style) : "");
+  if (fault) lines += "  " + wrap(words_for(latest.verdict.summary), 2, style);
+  for (const ListedRun* run : std::span(group.runs).first(std::min(group.runs.size(), kMostShown))) {
+    lines += fmt::format("  {}  {:<23}  {}\n", local_time(run->run.since_epoch, "%Y-%m-%d %H:%M"),
+                         paint(printable(run->run.id), kDim, style),
+                         printable(short_command(run->run.command, 60)));
+  }
+  if (group.runs.size() > kMostShown) {
+    lines +=
+        "  " +
+        words_for(Message{"list.more", {{"count", static_cast<Count>(group.runs.size() - kMostShown)}}}) +
+        "\n";
+  }
+  return lines;
+}
+
+}  // namespace
+
+Style Style::of(int fd) {
+  winsize size{};
+  if (::isatty(fd) == 0) return {};
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  const bool plain = (no_colour != nullptr && *no_colour != '\0') ||
+                     (terminal != nullptr && std::string_view(terminal) == "dumb");
+  return {.colour = !plain, .width = ::ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : std::size_t{0}};
+}
+
+std::string render_verdict(const Verdict& verdict, const RunStarted& run, const std::string& record,
+                           const Style& style) {
+  const std::string tag =
+      verdict.is_fault() ? fmt::format("  [{}, {}]", printable(verdict.cause), name_of(verdict.certainty))
+                         : "";
+  constexpr std::string_view kName = "jobmedic:";
+  std::string lines = paint(kName, verdict.is_fault() ? kRed : kGreen, style) + " " +
+                      wrap(words_for(verdict.summary) + tag, kName.size() + 1, style);
+  for (const auto& note : verdict.evidence) {
+    lines += row(note.time ? local_time(run.since_epoch + *note.time, "%H:%M:%S") : "", kDim, words_for(note),
+                 style);
+  }
+  lines += rows(label("label.consequence"), kDim, worded(verdict.consequences), style);
+  lines += rows(label("label.fix"), kGreen, worded(verdict.fixes), style);
+  for (const auto& note : verdict.warnings) {
+    const auto time = note.time ? local_time(run.since_epoch + *note.time, "%H:%M:%S ") : "";
+    lines += row(label("label.warning"), kYellow, time + words_for(note), style);
+  }
+  lines += rows(label("label.gap"), kDim, worded(verdict.gaps), style);
+  return lines + row(label("label.record"), kDim, printable(record), {.colour = style.colour});
+}
+
+std::string render_warning(const Note& warning, const Style& style) {
+  return fmt::format("{} {}\n", paint("jobmedic: " + label("label.warning") + ":", kYellow, style),
+                     words_for(warning));
+}
+
+std::string render_runs(const RunList& list, const Style& style) {
+  if (list.empty()) return label("list.empty") + "\n";
+  std::string lines;
+  for (const auto& group : group_runs(list))
+    lines += (lines.empty() ? "" : "\n") + render_group(group, style);
+  return lines;
+}
+
+std::string render_causes(std::span<const Cause> causes, const Style& style) {
+  constexpr std::size_t kIdWidth = 28;
+  std::string lines;
+  for (const bool detected : {true, false}) {
+    if (!detected) lines += "\n" + label("causes.reference-only") + "\n";
+    for (const auto& cause : causes) {
+      if (cause.detected == detected)
+        lines += fmt::format("{:<{}}{}", cause.id, kIdWidth, wrap(cause.meaning, kIdWidth, style));
+    }
+  }
+  return lines;
+}
+
+std::string render_cause(const Cause& cause, const Style& style) {
+  std::string lines =
+      paint(cause.id + ":", kYellow, style) + " " + wrap(cause.meaning, cause.id.size() + 2, style);
+  lines += rows(label("label.check"), kDim, cause.checks, style);
+  lines += rows(label("label.fix"), kGreen, cause.fixes, style);
+  return cause.detected ? lines : lines + row("", kDim, label("causes.not-detected"), style);
+}
+
+}  // namespace jobmedic

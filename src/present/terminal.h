@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "catalogue/catalogue.h"
+#include "present/run_list.h"
+#include "record/verdict.h"
+
+namespace jobmedic {
+
+struct Style {
+  bool colour = false;
+  std::size_t width = 0;  // 0: do not wrap, so that a file or a pipe can be searched
+
+  // Colour and wrapping for a terminal, unless NO_COLOR is set.
+  static Style of(int fd);
+};
+
+std::string render_verdict(const Verdict& verdict, const RunStarted& run, const std::string& record,
+                           const Style& style);
+
+// One line that stands alone amid the job's output.
+std::string render_warning(const Note& warning, const Style& style);
+
+std::string render_runs(const RunList& list, const Style& style);
+std::string render_causes(std::span<const Cause> causes, const Style& style);
+std::string render_cause(const Cause& cause, const Style& style);
+
+}  // namespace jobmedic

@@ -1,0 +1,77 @@
+#include "present/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "catalogue/catalogue.h"
+
+namespace jobmedic {
+namespace {
+
+struct Speller {
+  std::string operator()(const std::string& text) const { return printable(text); }
+  std::string operator()(Count count) const { return std::to_string(count); }
+  std::string operator()(Size size) const { return format_bytes(size.bytes); }
+  std::string operator()(Millis duration) const { return format_duration(duration); }
+  std::string operator()(const std::shared_ptr<const Message>& message) const { return words_for(*message); }
+};
+
+std::string format_time(Millis since_epoch, const char* format,
+                        std::tm* (*split_up)(const std::time_t*, std::tm*)) {
+  const auto whole_seconds = static_cast<std::time_t>(since_epoch / 1s);
+  std::tm parts{};
+  std::array<char, 64> text{};
+  if (split_up(&whole_seconds, &parts) == nullptr) return "?";
+  return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
+}
+
+}  // namespace
+
+std::string words_for(const Message& message) {
+  const std::string* found = Catalogue::built_in().find_message(message.id);
+  // A record from a later version may hold an id that we do not know.
+  if (found == nullptr) return printable(message.id);
+  std::string words;
+  std::string_view rest = *found;
+  for (auto open = rest.find('{'); open != std::string_view::npos; open = rest.find('{')) {
+    const auto close = rest.find('}', open);
+    if (close == std::string_view::npos) break;
+    const auto name = rest.substr(open + 1, close - open - 1);
+    const auto argument =
+        std::ranges::find_if(message.arguments, [&](const auto& entry) { return entry.first == name; });
+    words += rest.substr(0, open);
+    words += argument != message.arguments.end() ? std::visit(Speller{}, argument->second) : "?";
+    rest.remove_prefix(close + 1);
+  }
+  return words.append(rest);
+}
+
+std::string words_for(const Note& note) {
+  Message message = note.message;
+  if (note.quote) message.arguments.emplace_back("quote", note.quote->text);
+  return words_for(message);
+}
+
+std::string fingerprint(const Verdict& verdict) {
+  if (!verdict.is_fault()) return {};
+  // FNV-1a, because std::hash may differ between builds and fingerprints are stored.
+  std::uint32_t hash = 2166136261U;
+  std::string text = verdict.cause;
+  for (const auto& part : verdict.identity) text.append("\n").append(part);
+  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 16777619U;
+  return fmt::format("{:08x}", hash);
+}
+
+std::string local_time(Millis since_epoch, const char* format) {
+  return format_time(since_epoch, format, ::localtime_r);
+}
+
+std::string utc_timestamp(Millis since_epoch) {
+  return fmt::format("{}.{:03}Z", format_time(since_epoch, "%Y-%m-%dT%H:%M:%S", ::gmtime_r),
+                     (since_epoch % 1s).count());
+}
+
+}  // namespace jobmedic
