@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.22)
+project(jobmedic VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(JOBMEDIC_BUILD_TESTS "Build the tests' programs" ON)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+
+# Designated initialisers leave out what has a default, on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
+add_compile_definitions(_GLIBCXX_ASSERTIONS JOBMEDIC_VERSION="${PROJECT_VERSION}")
+
+# One library for each folder under src/. A layer links only those that it may use.
+function(add_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cc)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC src)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(base fmt::fmt)
+add_layer(record base nlohmann_json::nlohmann_json PkgConfig::re2)
+add_layer(catalogue record tomlplusplus::tomlplusplus)
+add_layer(probe record)
+add_layer(logs record catalogue)
+add_layer(diagnose record)
+add_layer(present record catalogue)
+add_layer(supervise probe logs diagnose present Threads::Threads)
+
+file(GLOB_RECURSE rule_files CONFIGURE_DEPENDS rules/*.toml)
+add_custom_command(
+  OUTPUT rule_files.cc
+  COMMAND ${CMAKE_COMMAND} -DRULES=${PROJECT_SOURCE_DIR}/rules -DOUTPUT=rule_files.cc
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_rules.cmake
+  DEPENDS ${rule_files} cmake/embed_rules.cmake
+  VERBATIM)
+target_sources(catalogue PRIVATE rule_files.cc)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
+add_executable(jobmedic ${cli_sources})
+target_link_libraries(jobmedic PRIVATE supervise CLI11::CLI11)
+install(TARGETS jobmedic)
+
+if(JOBMEDIC_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,18 @@
+# Writes OUTPUT, a source file that holds the rule files under RULES. Run with cmake -P.
+
+function(embed function_name)
+  set(entries "")
+  foreach(path IN LISTS ARGN)
+    file(READ "${RULES}/${path}" content)
+    string(APPEND entries "      RuleFile{\"rules/${path}\", R\"rule_file(${content})rule_file\"},\n")
+  endforeach()
+  file(APPEND "${OUTPUT}" "std::span<const RuleFile> ${function_name}() {\n"
+       "  static constexpr std::array kFiles{\n${entries}  };\n  return kFiles;\n}\n")
+endfunction()
+
+file(WRITE "${OUTPUT}" "#include <array>\n#include \"catalogue/rule_files.h\"\nnamespace jobmedic {\n")
+file(GLOB signatures RELATIVE "${RULES}" "${RULES}/signatures/*.toml")
+file(GLOB wording RELATIVE "${RULES}" "${RULES}/en/*.toml")
+embed(built_in_signature_files ${signatures})
+embed(built_in_wording_files ${wording})
+file(APPEND "${OUTPUT}" "}\n")

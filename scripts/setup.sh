@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Installs the Debian or Ubuntu packages for building, testing and linting. Uses sudo unless run as root.
+# With the argument "vm", installs those for `make test-vm` instead.
+set -euo pipefail
+
+if ! command -v apt-get >/dev/null; then
+  echo "setup.sh knows only Debian and Ubuntu; install the equivalents of the packages that it lists." >&2
+  exit 1
+fi
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+[[ $EUID -eq 0 ]] || as_root=(sudo "${as_root[@]}")
+
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+install_missing() {
+  local package missing=()
+  for package in "$@"; do is_installed "$package" || missing+=("$package"); done
+  [[ ${#missing[@]} -gt 0 ]] || return 0
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+if [[ ${1:-} == vm ]]; then
+  install_missing qemu-system-x86 busybox-static cpio
+  exit
+fi
+
+install_missing g++ make cmake ninja-build pkg-config python3 python3-venv ca-certificates shellcheck procps \
+  libcli11-dev libfmt-dev libre2-dev libtomlplusplus-dev nlohmann-json3-dev libgtest-dev libgmock-dev
+
+# The code is formatted and linted with LLVM 22; where that is not packaged, take the nearest.
+for suffix in -22 -19 ""; do
+  if is_installed "clang-tidy$suffix" || [[ -n $(apt-cache madison "clang-tidy$suffix") ]]; then
+    install_missing "clang-tidy$suffix" "clang-format$suffix"
+    break
+  fi
+done

@@ -1,0 +1,111 @@
+// The only file that includes CLI11, which is slow to compile.
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "supervise/launch.h"
+#include "supervise/own_process.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr const char* kRunFooter = R"(
+Usage: jobmedic run [OPTIONS] -- COMMAND...
+
+Examples:
+  jobmedic run -- bash train.sh
+  jobmedic run --record runs/first --strict -- python train.py --batch_size 6
+
+Exit status: the job's own, or 128 + N for signal N; 124 if jobmedic ended a stalled job;
+125 for jobmedic's own error; 126 if the command cannot be executed; 127 if it is not found.)";
+
+// Takes the job's words out of `words` before CLI11 sees them, since it would interpret some, such as
+// "[a,b]".
+Words cut_off_command(const CLI::App& run, Words& words) {
+  auto word = words.begin() + 1;
+  while (word != words.end() && word->starts_with('-') && *word != "--") {
+    const auto name = word->substr(0, word->find('='));
+    const CLI::Option* option = run.get_option_no_throw(name);
+    if (option == nullptr) throw Error("unknown option " + name + "; see `jobmedic run --help`");
+    const bool takes_next = option->get_expected_min() > 0 && name == *word;
+    if (++word != words.end() && takes_next && *word != "--") {
+      ++word;
+    } else if (takes_next) {
+      throw Error(name + " needs a value; see `jobmedic run --help`");
+    }
+  }
+  Words command(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+  return command;
+}
+
+int dispatch(Words words) {
+  CLI::App app("Says why a machine-learning job died, with evidence and a fix.", "jobmedic");
+  app.set_version_flag("--version", "jobmedic " JOBMEDIC_VERSION);
+  app.require_subcommand(1);
+
+  RunArguments arguments;
+  CLI::App* run = app.add_subcommand("run", "Watch a job, and say why it died")->footer(kRunFooter);
+  run->add_option("--record", arguments.record, "Keep the record here, not under ~/.local/state/jobmedic")
+      ->type_name("DIR");
+  run->add_flag("--strict", arguments.strict, "Exit 1 if the job exits 0 but a fault was found");
+  run->add_flag("--no-capture", arguments.no_capture,
+                "Leave the output alone, for curses programs and shells");
+  run->add_option("--stall-after", arguments.stall_after, "So long without progress is a stall, e.g. 10m")
+      ->type_name("DURATION");
+  run->add_option("--on-stall", arguments.on_stall, "What to do about a stall (default: report)")
+      ->type_name("report|kill");
+
+  std::optional<std::string> subject;
+  bool json = false;
+  CLI::App* explain = app.add_subcommand("explain", "Give the verdict on a recorded run");
+  explain->add_option("RECORD", subject,
+                      "A record folder, or an id from `jobmedic list` (default: the latest run)");
+  CLI::App* list = app.add_subcommand("list", "Past runs, with repeated failures grouped");
+  CLI::App* causes = app.add_subcommand("causes", "The catalogue of causes: meaning, checks, fixes");
+  causes->add_option("ID", subject, "A cause, such as host.oom (default: list them all)");
+  for (CLI::App* command : {explain, list, causes}) command->add_flag("--json", json, "Print JSON");
+
+  if (words.empty()) throw Error("no command given; try `jobmedic run -- COMMAND...`, or `jobmedic --help`");
+  const std::string name = words.front();
+  if (!is_one_of<std::string>(name, {"-h", "--help", "--version"}) &&
+      app.get_subcommands([&](const CLI::App* command) { return command->check_name(name); }).empty()) {
+    throw Error("unknown command `" + name +
+                "`; to watch a job, use `jobmedic run -- COMMAND...`, or see `jobmedic --help`");
+  }
+  if (name == "run") arguments.command = cut_off_command(*run, words);
+  try {
+    app.parse(Words(words.rbegin(), words.rend()));
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string(error.what()) + "; see `jobmedic " + name + " --help`");
+  }
+
+  if (run->parsed()) return run_command(std::move(arguments));
+  if (explain->parsed()) return explain_command(subject, json);
+  return list->parsed() ? list_command(json) : causes_command(subject, json);
+}
+
+}  // namespace
+
+void print(const std::string& text) {
+  if (!write_all(STDOUT_FILENO, text)) throw_errno("cannot write to standard output");
+}
+
+}  // namespace jobmedic
+
+int main(int argc, char** argv) {
+  using namespace jobmedic;
+  const std::span arguments(argv, static_cast<std::size_t>(argc));
+  try {
+    note_arguments(arguments);
+    return dispatch({arguments.begin() + (argc > 0 ? 1 : 0), arguments.end()});
+  } catch (const std::exception& error) {
+    write_all(STDERR_FILENO, "jobmedic: " + printable(error.what()) + "\n");
+    return argc > 1 && std::string_view(arguments[1]) == "run" ? kOwnError : kBadInput;
+  }
+}

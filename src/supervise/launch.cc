@@ -1,0 +1,96 @@
+#include "supervise/launch.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace jobmedic {
+namespace {
+
+// 0, or why `path` cannot be executed.
+int obstacle(const std::string& path) {
+  struct stat file{};
+  if (::stat(path.c_str(), &file) != 0) return errno;
+  if (S_ISDIR(file.st_mode)) return EISDIR;
+  return ::access(path.c_str(), X_OK) == 0 ? 0 : errno;
+}
+
+int obstacle_on_path(const std::string& name) {
+  const char* variable = std::getenv("PATH");
+  const std::string path = variable != nullptr ? variable : "/bin:/usr/bin";
+  auto folders = split(path, ':');
+  if (contains(":" + path + ":", "::")) folders.emplace_back(".");
+  int worst = ENOENT;
+  for (const auto folder : folders) {
+    const auto candidate = fmt::format("{}/{}", folder, name);
+    const int reason = obstacle(candidate);
+    if (reason == 0) return 0;
+    if (reason == EACCES && ::access(candidate.c_str(), F_OK) == 0) worst = reason;
+  }
+  return worst;
+}
+
+}  // namespace
+
+std::optional<LaunchFailure> check_command(const std::string& name) {
+  const bool is_path = contains(name, "/");
+  const int reason = is_path ? obstacle(name) : obstacle_on_path(name);
+  if (reason == 0) return std::nullopt;
+  if (reason != ENOENT && reason != ENOTDIR) return describe_failure(name, reason);
+  std::string hint;
+  if (contains(name, " ") || contains(name, "=")) {
+    hint = " (for a shell command line, use: jobmedic run -- bash -c '...')";
+  } else if (!is_path && !name.empty() && ::access(name.c_str(), F_OK) == 0) {
+    hint = fmt::format(" (did you mean ./{}?)", printable(name));
+  }
+  return LaunchFailure{kNotFound, fmt::format("{}: command not found{}", printable(name), hint)};
+}
+
+LaunchFailure describe_failure(const std::string& name, int reason) {
+  if (reason < 0) return {kOwnError, "cannot start a process: " + errno_text(-reason)};
+  // The file itself was found before, so what is missing is what runs it.
+  const std::string why =
+      reason == ENOENT ? "the interpreter that it names is missing, or its #! line has a Windows line ending"
+                       : errno_text(reason);
+  return {kNotExecutable, fmt::format("{}: cannot execute: {}", printable(name), why)};
+}
+
+Launched launch(const RunSetup& setup, const SignalGate& signals) {
+  Words words = setup.options.command;
+  std::vector<char*> argv;
+  for (auto& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return {.failure = -errno};
+  const Fd report(ends[0]);
+  Fd reporter(ends[1]);
+  const int pid = ::fork();
+  if (pid < 0) return {.failure = -errno};
+  if (pid == 0) {
+    for (const auto& channel : setup.channels) {
+      for (const int stream : channel.streams) {
+        if (channel.job_end) ::dup2(channel.job_end.get(), stream);
+      }
+    }
+    signals.restore();
+    ::execvp(argv[0], argv.data());
+    const int reason = errno;
+    (void)!::write(reporter.get(), &reason, sizeof reason);
+    ::_exit(kNotFound);
+  }
+  reporter.close();
+  int reason = 0;
+  if (::read(report.get(), &reason, sizeof reason) <= 0) return {.pid = pid};
+  ::waitpid(pid, nullptr, 0);
+  return {.failure = reason};
+}
+
+}  // namespace jobmedic

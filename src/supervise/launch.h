@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "supervise/run_setup.h"
+#include "supervise/signal_gate.h"
+
+namespace jobmedic {
+
+inline constexpr int kStallKilled = 124;
+inline constexpr int kOwnError = 125;
+inline constexpr int kNotExecutable = 126;
+inline constexpr int kNotFound = 127;
+
+struct LaunchFailure {
+  int exit_status;
+  std::string text;
+};
+
+// Looks the command up as exec would, so that a typing mistake leaves no record behind.
+std::optional<LaunchFailure> check_command(const std::string& name);
+
+// `reason` is as launch gives it.
+LaunchFailure describe_failure(const std::string& name, int reason);
+
+struct Launched {
+  int pid = -1;
+  int failure = 0;  // the errno of exec, or minus that of fork
+};
+
+// Starts the job in our own process group, with the signals and descriptors that jobmedic was given.
+Launched launch(const RunSetup& setup, const SignalGate& signals);
+
+}  // namespace jobmedic

@@ -1,0 +1,98 @@
+#include "supervise/output_feed.h"
+
+#include <unistd.h>
+
+namespace jobmedic {
+namespace {
+
+constexpr std::size_t kMostLinesAtOnce = 30000;
+constexpr std::size_t kMostOwnTexts = 8;
+
+// The cost of reading goes by lines, and a flood of tiny ones must not delay the verdict.
+void keep_last_lines(Backlog& backlog) {
+  std::size_t start = backlog.bytes.size();
+  for (std::size_t lines = 0; lines <= kMostLinesAtOnce; ++lines) {
+    start = start > 0 ? backlog.bytes.rfind('\n', start - 1) : std::string::npos;
+    if (start == std::string::npos) return;
+  }
+  backlog.bytes.erase(0, start);
+  backlog.after_loss = true;
+}
+
+}  // namespace
+
+OutputFeed::OutputFeed(RunSetup& setup, Progress so_far)
+    : setup_(&setup),
+      log_(setup.folder.path()),
+      splitters_(setup.channels.size()),
+      so_far_(std::move(so_far)) {}
+
+LogScanner& OutputFeed::scanner() {
+  if (scanner_) return *scanner_;
+  return scanner_.emplace(SignatureMatcher(load_signatures(built_in_signature_files())), so_far_);
+}
+
+void OutputFeed::read(Millis now, Events& events) {
+  for (std::size_t i = 0; i < splitters_.size(); ++i) {
+    auto backlog = setup_->channels[i].take_output();
+    if (backlog.bytes.empty() && !backlog.after_loss) continue;
+    LineSplitter& splitter = splitters_[i];
+    if (setup_->channels[i].file) remove_own_text(backlog.bytes);
+    keep_last_lines(backlog);
+    if (backlog.after_loss) {
+      splitter.skip_to_next_line();
+      log_.append("[jobmedic: lines are missing here; they came faster than it reads]");
+      if (!std::exchange(told_of_loss_, true)) events.emplace_back(Gap{"gap.output-flood", ""});
+    }
+    splitter.feed(backlog.bytes, [&](const Line& line) { take(line, now, events); });
+    if (!splitter.at_line_start()) scanner().scan_unfinished(splitter.unfinished());
+  }
+  report(now, events);
+}
+
+void OutputFeed::read_to_end(Millis now, Events& events) {
+  read(now, events);
+  // A copy, because the terminal's cursor is still where the job left it.
+  for (LineSplitter splitter : splitters_)
+    splitter.finish([&](const Line& line) { take(line, now, events); });
+  report(now, events);
+}
+
+void OutputFeed::take(const Line& line, Millis now, Events& events) {
+  if (line.redrawn) {
+    scanner().scan_unfinished(line.text);
+    return;
+  }
+  Quote quote = log_.next_position();
+  quote.text = setup_->mask.mask_line(line.text);
+  log_.append(quote.text);
+  scanner().scan_line(quote, now, events);
+}
+
+void OutputFeed::report(Millis now, Events& events) {
+  log_.flush();
+  if (auto progress = scanner_ ? scanner_->take_progress(now) : std::nullopt)
+    events.emplace_back(std::move(*progress));
+}
+
+void OutputFeed::disregard(std::string own_text) {
+  if (own_texts_.size() >= kMostOwnTexts) own_texts_.erase(own_texts_.begin());
+  own_texts_.push_back(std::move(own_text));
+}
+
+void OutputFeed::remove_own_text(std::string& bytes) {
+  std::erase_if(own_texts_, [&](const std::string& own) {
+    const auto at = bytes.find(own);
+    if (at != std::string::npos) bytes.erase(at, own.size());
+    return at != std::string::npos;
+  });
+}
+
+bool OutputFeed::cursor_at_line_start() const {
+  for (std::size_t i = 0; i < splitters_.size(); ++i) {
+    if (setup_->channels[i].streams.back() == STDERR_FILENO) return splitters_[i].at_line_start();
+  }
+  return true;
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,250 @@
+#include "supervise/recorder.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "diagnose/growth.h"
+#include "diagnose/stall.h"
+#include "record/headroom.h"
+#include "record/reader.h"
+#include "record/store.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr Millis kRelayLag = 2ms;
+constexpr Millis kGrace = 5s;
+constexpr Millis kFrozenAfter = 3s;
+
+Outcome conclude(const RunSetup& setup, Journal& journal, OutputFeed& feed, Reporter& reporter) {
+  Events events;
+  feed.read_to_end(setup.clock.elapsed(), events);
+  events.emplace_back(RunEnded{setup.clock.elapsed()});
+  for (auto& event : events) journal.add(std::move(event));
+  journal.close();
+  const Verdict verdict = reporter.update(journal);
+  if (journal.timeline().stall_kill) return Outcome::stall_killed;
+  return verdict.is_fault() ? Outcome::fault : Outcome::healthy;
+}
+
+void watch_usual_volumes(Volumes& volumes) {
+  const char* temporary = std::getenv("TMPDIR");
+  for (const char* path : {".", temporary != nullptr ? temporary : "/tmp", "/dev/shm"}) volumes.watch(path);
+}
+
+}  // namespace
+
+Recorder::Recorder(RunSetup& setup, Inbox& inbox)
+    : setup_(&setup),
+      inbox_(&inbox),
+      surroundings_(nullptr),
+      tree_(surroundings_.cgroups(), setup.mask),
+      journal_(setup.folder.path(), {.run = setup.header}),
+      feed_(setup, {}),
+      reporter_(setup.folder.path(), feed_) {}
+
+Outcome Recorder::record(int job_pid) {
+  begin(job_pid);
+  tick({});
+  if (const auto store = Store::of_user()) {
+    if (setup_->options.record) store->link(setup_->header.id, setup_->folder.path());
+    store->prune(kMostStoredRuns);
+  }
+  while (!finishing_) {
+    tick(wait_for_tick());
+    reconsider(ticked_at_);
+  }
+  return conclude(*setup_, journal_, feed_, reporter_);
+}
+
+void Recorder::begin(int job_pid) {
+  Events events(setup_->gaps.begin(), setup_->gaps.end());
+  tree_.add_root(job_pid, setup_->header.command, 0ms, events);
+  if (!proc_is_ours()) events.emplace_back(Gap{"gap.no-proc", ""});
+  if (tree_.memory_groups().empty()) events.emplace_back(Gap{"gap.no-cgroup", ""});
+  journal_.reserve_space();
+  watch_usual_volumes(surroundings_.volumes());
+  commit(std::move(events), 0ms);
+}
+
+std::vector<int> Recorder::wait_for_tick() {
+  // In a fork storm every exit would wake us, so rest in proportion to the work just done.
+  const Millis rest = std::min(std::chrono::duration_cast<Millis>(tick_cost_ * 4), 50ms);
+  if (rest > 0ms) wait_until_ready(inbox_->descriptor(), POLLIN, rest);
+
+  std::vector<pollfd> watched{{inbox_->descriptor(), POLLIN, 0}};
+  for (const int descriptor : tree_.end_descriptors()) watched.push_back({descriptor, POLLIN, 0});
+  const Millis now = setup_->clock.elapsed();
+  const Millis due = ticked_at_ + pace_.until_next_tick(now);
+  ::poll(watched.data(), watched.size(), static_cast<int>(std::max(due - now, 0ms).count()));
+  // If we were suspended, as by `scontrol suspend` or `docker pause`, so was the job.
+  if (setup_->clock.elapsed() - due > kFrozenAfter) frozen_until_ = setup_->clock.elapsed();
+
+  std::vector<int> ready;
+  for (const auto& entry : watched) {
+    if (entry.revents != 0) ready.push_back(entry.fd);
+  }
+  return ready;
+}
+
+void Recorder::tick(const std::vector<int>& ready) {
+  const auto started = thread_cpu_time();
+  // Distinct times let the judge tell "at this death" from "before it".
+  const Millis now = ticked_at_ = std::max(setup_->clock.elapsed(), ticked_at_ + 1ms);
+  Events events;
+
+  // The keeper posts a status before it reaps, so one that /proc no longer has is in the mail, which goes
+  // first.
+  const auto found = tree_.find_dead(ready);
+  Mail mail = inbox_->collect();
+  std::vector<Reaped> dead = std::move(mail.reaped);
+  dead.insert(dead.end(), found.begin(), found.end());
+  finishing_ = finishing_ || mail.finish;
+  if (!dead.empty()) pace_.tree_changed(now);
+
+  glance(now, events);
+  // The victim's cgroup is known only until it is buried, and may be removed soon after.
+  const bool suspicious =
+      std::ranges::any_of(dead, [](const Reaped& reaped) { return reaped.wait_status != 0; });
+  const bool sample_now = suspicious || pace_.sample_due(now);
+  if (sample_now) sample(now, events);
+  if (suspicious) std::this_thread::sleep_for(kRelayLag);
+  read_output(now, suspicious, events);
+  if (follow_leads(events)) sample(now, events);
+
+  for (const auto& reaped : dead) tree_.bury(reaped, now, events);
+  for (auto& signal : mail.signals) {
+    if (signal.sender_pid)
+      signal.sender =
+          printable(trim(read_file("/proc/" + std::to_string(*signal.sender_pid) + "/comm").value_or("")));
+    events.emplace_back(std::move(signal));
+  }
+  commit(std::move(events), now);
+  tick_cost_ = thread_cpu_time() - started;
+}
+
+void Recorder::glance(Millis now, Events& events) {
+  auto started = thread_cpu_time();
+  if (discovery_budget_.allows(now) && tree_.may_have_grown()) {
+    tree_.discover(now, events);
+    if (!events.empty()) pace_.tree_changed(now);
+    discovery_budget_.spend(now, thread_cpu_time() - started);
+    started = thread_cpu_time();
+  }
+  tree_.revisit_young(now, events);
+  // Files in /dev/shm use up memory without showing in any process.
+  const auto shared = read_volume(std::string(kSharedMemoryMount));
+  const Bytes size = tree_.resident() + (shared ? shared->size - shared->free : 0);
+  pace_.glanced(now, size, thread_cpu_time() - started);
+}
+
+void Recorder::sample(Millis now, Events& events) {
+  const auto started = thread_cpu_time();
+  Sample sample{.time = now};
+  tree_.measure(sample, events);
+  surroundings_.measure(tree_.memory_groups(), tree_.root_cgroups(), sample, events);
+  sample.last_suspended = std::max(sample.last_suspended, frozen_until_);
+  pace_.sampled(sample, thread_cpu_time() - started);
+  events.emplace_back(std::move(sample));
+}
+
+void Recorder::read_output(Millis now, bool urgent, Events& events) {
+  if (!urgent && !output_budget_.allows(now)) return;
+  const auto started = thread_cpu_time();
+  feed_.read(now, events);
+  output_budget_.spend(now, thread_cpu_time() - started);
+}
+
+// An error in the output is the moment to measure what it names. Returns whether to sample.
+bool Recorder::follow_leads(const Events& events) {
+  bool followed = false;
+  for (const auto& event : events) {
+    const auto* match = std::get_if<SignatureMatch>(&event);
+    if (match == nullptr || !match->cause.starts_with("host.") || !survey_budget_.allows(match->time))
+      continue;
+    const auto started = thread_cpu_time();
+    if (match->cause == cause::kDiskFull) {
+      if (const auto path = match->capture("path"); !path.empty()) surroundings_.volumes().watch(path);
+      surroundings_.volumes().watch_full_ones();
+    }
+    survey_budget_.spend(match->time, thread_cpu_time() - started + 1ms);
+    followed = true;
+  }
+  if (followed) tree_.distrust_limits();
+  return followed;
+}
+
+void Recorder::commit(Events events, Millis now) {
+  for (auto& event : events) {
+    const auto* end = std::get_if<ProcessEnded>(&event);
+    if ((end != nullptr && end->exit_code != 0) || std::holds_alternative<Gap>(event))
+      eventful_until_ = now + 5s;
+    journal_.add(std::move(event));
+  }
+  if (now - forecast_at_ >= 500ms && !events.empty()) {
+    forecast_at_ = now;
+    if (auto forecast = forecast_memory(journal_.timeline())) {
+      journal_.add(std::move(*forecast));
+      judged_at_ = -1h;
+    }
+  }
+  journal_.flush();
+}
+
+void Recorder::reconsider(Millis now) {
+  const Timeline& timeline = journal_.timeline();
+  const bool stalled = stalled_since(timeline).has_value();
+  const bool changed = std::exchange(stalled_, stalled) != stalled;
+  if (stalled && setup_->options.kill_on_stall && !timeline.stall_kill) {
+    end_stalled_job(now);
+  } else if (changed || now - judged_at_ >= (now < eventful_until_ || journal_.failure() != 0 ? 1s : 60s)) {
+    judged_at_ = now;
+    reporter_.update(journal_);
+  }
+}
+
+void Recorder::end_stalled_job(Millis now) {
+  commit({StallKill{now + 1ms}}, now);
+  reporter_.update(journal_);
+  tree_.signal_all(SIGTERM);
+  tree_.signal_all(SIGCONT);
+  for (const Stopwatch waited; !tree_.empty() && waited.elapsed() < kGrace + 2s;) {
+    if (waited.elapsed() >= kGrace) tree_.signal_all(SIGKILL);
+    tick(wait_for_tick());
+  }
+}
+
+Outcome conclude_for_lost_recorder(RunSetup& setup, int job_pid, int wait_status) {
+  Journal journal(setup.folder.path(), read_header(setup.folder.path()) ? read_record(setup.folder.path())
+                                                                        : Timeline{.run = setup.header});
+  const Timeline& timeline = journal.timeline();
+  const Millis lost_at = timeline.latest_time();
+  const Millis now = setup.clock.elapsed();
+  Events events{Gap{"gap.recorder-lost", format_duration(lost_at)}};
+  if (timeline.find(kRootProcess) == nullptr)
+    journal.add(ProcessSeen{.id = kRootProcess, .pid = job_pid, .command = setup.header.command});
+
+  std::set<std::string> groups;
+  for (const auto& [id, process] : timeline.processes) {
+    if (process.end) continue;
+    groups.insert(process.seen.cgroup);
+    events.emplace_back(end_of(id, id == kRootProcess ? wait_status : kStatusUnknown, now, lost_at));
+  }
+  Surroundings surroundings(timeline.sample_at(now));
+  watch_usual_volumes(surroundings.volumes());
+  Sample sample{.time = now};
+  surroundings.measure(groups, "", sample, events);
+  events.emplace_back(std::move(sample));
+  for (auto& event : events) journal.add(std::move(event));
+
+  OutputFeed feed(setup, timeline.progress_at(now));
+  Reporter reporter(setup.folder.path(), feed);
+  return conclude(setup, journal, feed, reporter);
+}
+
+}  // namespace jobmedic

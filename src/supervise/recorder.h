@@ -1,0 +1,60 @@
+#pragma once
+
+#include "probe/process_tree.h"
+#include "probe/surroundings.h"
+#include "record/journal.h"
+#include "supervise/inbox.h"
+#include "supervise/output_feed.h"
+#include "supervise/pace.h"
+#include "supervise/reporter.h"
+#include "supervise/run_setup.h"
+
+namespace jobmedic {
+
+// The sampling loop: observe, record, judge, present.
+class Recorder {
+ public:
+  // To be made before the job starts: it notes the kernel's counters and the processes that already exist.
+  Recorder(RunSetup& setup, Inbox& inbox);
+
+  // Returns when the inbox says to finish.
+  Outcome record(int job_pid);
+
+ private:
+  void begin(int job_pid);
+  void tick(const std::vector<int>& ready);
+  std::vector<int> wait_for_tick();
+  void glance(Millis now, Events& events);
+  void sample(Millis now, Events& events);
+  void read_output(Millis now, bool urgent, Events& events);
+  bool follow_leads(const Events& events);
+  void commit(Events events, Millis now);
+  void reconsider(Millis now);
+  void end_stalled_job(Millis now);
+
+  RunSetup* setup_;
+  Inbox* inbox_;
+  Surroundings surroundings_;
+  ProcessTree tree_;
+  Journal journal_;
+  OutputFeed feed_;
+  Reporter reporter_;
+
+  Pace pace_;
+  CpuBudget discovery_budget_{400, 30ms};
+  CpuBudget output_budget_{20, 300ms};
+  CpuBudget survey_budget_{400, 20ms};
+  Pace::Cost tick_cost_{};
+  Millis ticked_at_{};
+  Millis frozen_until_{};
+  Millis judged_at_{};
+  Millis eventful_until_{};
+  Millis forecast_at_{};
+  bool stalled_ = false;
+  bool finishing_ = false;
+};
+
+// Finishes the record of a run whose recorder died, from what is on disk and the job's last output.
+Outcome conclude_for_lost_recorder(RunSetup& setup, int job_pid, int wait_status);
+
+}  // namespace jobmedic

@@ -1,0 +1,61 @@
+#include "supervise/reporter.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "diagnose/judge.h"
+#include "present/json.h"
+#include "present/terminal.h"
+#include "present/wording.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr std::size_t kMostWarnings =
+    10;  // a job that loses a worker every minute must not be drowned in them
+
+}  // namespace
+
+Verdict Reporter::update(const Journal& journal) {
+  Verdict verdict = judge(journal.timeline());
+  auto json = verdict_json(verdict, journal.timeline().run);
+  if (json != saved_ && replace_file(folder_ / kVerdictFile, json)) saved_ = std::move(json);
+  announce(verdict, journal);
+  return verdict;
+}
+
+void Reporter::announce(const Verdict& verdict, const Journal& journal) {
+  const Timeline& timeline = journal.timeline();
+  const bool ended = timeline.ended.has_value();
+  // Between the job's end and ours, its last lines are still on their way.
+  if (!ended && (timeline.root_end() != nullptr || timeline.stall_kill)) return;
+
+  const Style style = Style::of(STDERR_FILENO);
+  std::string text;
+  const bool changed = std::exchange(announced_cause_, verdict.cause) != verdict.cause;
+  const bool in_full = verdict.is_fault() && (changed || ended) && !verdict.self_evident;
+  if (in_full) text = render_verdict(verdict, timeline.run, folder_, style);
+  if (changed && !verdict.is_fault()) text = "jobmedic: " + words_for(Message{"notice.resumed"}) + "\n";
+  for (const auto& warning : verdict.warnings) {
+    const bool is_new = announced_warnings_.size() < kMostWarnings &&
+                        announced_warnings_.emplace(warning.message.id, warning.time.value_or(0ms)).second;
+    if (is_new && !in_full) text += render_warning(warning, style);
+  }
+  if (journal.failure() != 0 && !std::exchange(told_of_disk_, true)) {
+    text += render_warning({{"warning.record-unwritable",
+                             {{"folder", folder_.string()}, {"reason", errno_text(journal.failure())}}}},
+                           style);
+  }
+  if (!text.empty()) say(std::move(text), ended);
+}
+
+void Reporter::say(std::string text, bool last_word) {
+  if (!feed_->cursor_at_line_start()) text.insert(0, "\n");
+  // A reader that has stopped reading must not stop the recording.
+  if (wait_until_ready(STDERR_FILENO, POLLOUT, last_word ? 3s : 100ms) && write_all(STDERR_FILENO, text)) {
+    feed_->disregard(std::move(text));
+  }
+}
+
+}  // namespace jobmedic

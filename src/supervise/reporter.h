@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "record/journal.h"
+#include "record/verdict.h"
+#include "supervise/output_feed.h"
+
+namespace jobmedic {
+
+// Keeps verdict.json current and tells the user what is new, each thing once, on standard error.
+class Reporter {
+ public:
+  Reporter(Path folder, OutputFeed& feed) : folder_(std::move(folder)), feed_(&feed) {}
+
+  // Judges the journal's timeline.
+  Verdict update(const Journal& journal);
+
+ private:
+  void announce(const Verdict& verdict, const Journal& journal);
+  void say(std::string text, bool last_word);
+
+  Path folder_;
+  OutputFeed* feed_;
+  std::string saved_;
+  std::string announced_cause_ = cause::kNone;
+  std::set<std::pair<std::string, Millis>> announced_warnings_;
+  bool told_of_disk_ = false;
+};
+
+}  // namespace jobmedic

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "record/events.h"
+#include "record/folder.h"
+#include "record/secrets.h"
+#include "supervise/channel.h"
+
+namespace jobmedic {
+
+struct RunOptions {
+  Words command;
+  std::optional<Path> record;
+  std::optional<Millis> stall_after;
+  bool kill_on_stall = false;
+  bool capture = true;
+  bool strict = false;
+};
+
+// What is settled before the job starts. Each of our processes gets a copy by fork.
+struct RunSetup {
+  // Creates the record and the channels. Throws Error.
+  explicit RunSetup(RunOptions run_options);
+
+  RunOptions options;
+  std::vector<int> inherited_descriptors;
+  Stopwatch clock;
+  SecretMask mask;
+  RunStarted header;
+  RecordFolder folder;
+  std::vector<Gap> gaps;
+  Channels channels;
+
+  // Closes our copies of what belongs to the job, so that a reader or a lock sees the job close them.
+  void release_job_descriptors();
+};
+
+// How the recorder's process ends.
+enum class Outcome : std::uint8_t { healthy, fault, stall_killed };
+
+}  // namespace jobmedic
