@@ -30,7 +30,7 @@ test: build $(VENV)/ready
 
 test-frameworks: build $(VENV)/ready
 	scripts/install-frameworks.sh $(FRAMEWORKS)
-	FRAMEWORKS_PYTHON=$(FRAMEWORKS)/bin/python $(VENV)/bin/pytest tests/frameworks
+	FRAMEWORKS=$(FRAMEWORKS) $(VENV)/bin/pytest tests/frameworks
 
 test-vm: build $(VENV)/ready
 	scripts/setup.sh vm

@@ -34,13 +34,10 @@ bool is_script_step(const Timeline& timeline, const Death& death) {
 
 // Its parent started nothing else while it lived, so it was waited for, not a background helper.
 bool was_waited_for(const Timeline& timeline, const Death& death) {
-  constexpr Millis kSamePipeline = 100ms;
   if (death.process.id == 0) return false;
   return std::ranges::none_of(timeline.processes | std::views::values, [&](const Process& other) {
     return other.seen.parent == death.process.parent && other.seen.id > death.process.id &&
-           other.seen.time < death.end.time && other.seen.role != Role::helper &&
-           (other.seen.time > death.process.time + kSamePipeline ||
-            (other.end && other.end->time < death.end.time));
+           other.seen.time < death.end.time && other.seen.role != Role::helper;
   });
 }
 
@@ -103,6 +100,13 @@ bool was_main_work(const Timeline& timeline, const Death& death) {
          (life >= 2s && life * 2 >= timeline.latest_time());
 }
 
+bool was_at_work(const Timeline& timeline, const Death& death) {
+  if (steps_between(timeline, death.process.time, death.end.time) > 1)
+    return !had_completed(timeline, death.end.time);
+  const bool computed = death.end.last_usage && death.end.last_usage->cpu >= 1s;
+  return death.end.signal == SIGKILL && (computed || is_python(death.process.command));
+}
+
 bool is_hidden_failure(const Timeline& timeline, const Death& death) {
   const auto unhandled = [&] { return is_script_step(timeline, death) || was_main_work(timeline, death); };
   switch (death.manner()) {
@@ -113,9 +117,7 @@ bool is_hidden_failure(const Timeline& timeline, const Death& death) {
       return fatal_signature(timeline, death) != nullptr && is_script_step(timeline, death);
     case Manner::signal:
       return is_script_step(timeline, death) && was_ended_from_outside(timeline, death) &&
-             (death.end.signal == SIGKILL ||
-              steps_between(timeline, death.process.time, death.end.time) > 1) &&
-             timeline.signals.empty();
+             was_at_work(timeline, death) && !timed_out(timeline, death) && timeline.signals.empty();
     case Manner::unknown: break;
   }
   return false;
@@ -151,7 +153,7 @@ const Death* blame_failure(const Timeline& timeline, const Deaths& deaths) {
     return only_reports_another(death) && !has_recovered(timeline, death);
   });
   if (reporter == nullptr) return origin_of_exit_code(timeline, deaths);
-  if (const Death* earlier = blame_standstill(timeline, deaths, reporter->end.time)) return earlier;
+  if (const Death* earlier = blame_standstill(timeline, deaths, reporter->end.time, true)) return earlier;
   const Death* silent = earliest(deaths, [&](const Death& death) {
     return death.manner() == Manner::exit_code && death.process.role != Role::shell &&
            death.end.time <= reporter->onset() + kReportingLag &&
@@ -167,7 +169,8 @@ const Death* blame_hidden_failure(const Timeline& timeline, const Deaths& deaths
   });
 }
 
-const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time) {
+const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time,
+                              bool known_to_be_stuck) {
   return earliest(deaths, [&](const Death& death) {
     const bool raised = death.manner() == Manner::exception && !only_reports_another(death);
     if (death.end.time >= time || death.is_root()) return false;
@@ -175,8 +178,9 @@ const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Mi
     if (!death.is_violent() && !raised && death.end.signal != SIGKILL) return false;
     // Only a job that has since stopped was living off its queue.
     const auto last_step = last_step_time(timeline, time);
-    const bool ran_dry = last_step && steps_between(timeline, death.end.time, time) <= kMostQueuedSteps &&
-                         time - *last_step > std::max<Millis>(*last_step - death.end.time, 1s);
+    const bool stuck = known_to_be_stuck ||
+                       (last_step && time - *last_step > std::max<Millis>(*last_step - death.end.time, 1s));
+    const bool ran_dry = stuck && steps_between(timeline, death.end.time, time) <= kMostQueuedSteps;
     return ran_dry || !has_recovered(timeline, death);
   });
 }
@@ -209,11 +213,14 @@ bool is_probe(const Death& death) {
 }
 
 bool timed_out(const Timeline& timeline, const Death& death) {
-  static constexpr int kTimedOut = 124;
-  return std::ranges::any_of(ancestors(timeline, death.process), [](const Process* ancestor) {
-    return program_of(ancestor->seen.command) == "timeout" && ancestor->end &&
-           ancestor->end->exit_code == kTimedOut;
-  });
+  // With -s KILL it kills its whole group, itself included.
+  const auto fired = [](const Process* process) {
+    return process != nullptr && program_of(process->seen.command) == "timeout" && process->end &&
+           (process->end->exit_code == 124 || process->end->signal == SIGKILL ||
+            (!process->end->exit_code && !process->end->signal));
+  };
+  return fired(timeline.find(death.process.id)) ||
+         std::ranges::any_of(ancestors(timeline, death.process), fired);
 }
 
 }  // namespace jobmedic

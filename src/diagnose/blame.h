@@ -12,7 +12,8 @@ const Death* blame_failure(const Timeline& timeline, const Deaths& deaths);
 const Death* blame_hidden_failure(const Timeline& timeline, const Deaths& deaths);
 
 // For a job that stalled, was interrupted or was cut off at `time`.
-const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time);
+const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time,
+                              bool known_to_be_stuck = false);
 
 // The signal from outside that ended the job, if one did.
 const SignalReceived* ending_signal(const Timeline& timeline);

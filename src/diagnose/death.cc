@@ -61,7 +61,13 @@ Death* subject_of(const SignatureMatch& notice, int signal, std::optional<Count>
     if (delay < -kReportingLag || delay > kLongestNoticeDelay) continue;
     if (pid ? death->process.pid == *pid : death->end.signal == signal) return &*death;
   }
-  return pid ? nullptr : vanished_before(deaths, notice.time);
+  Death* guess = pid ? nullptr : vanished_before(deaths, notice.time);
+  // A script ends its helpers with SIGTERM, so with two candidates the notice proves nothing.
+  const auto rivals = [&](const Death& other) {
+    return &other != guess && !other.has_status() && other.process.parent == guess->process.parent &&
+           other.end.time > guess->process.time;
+  };
+  return guess != nullptr && signal == SIGTERM && std::ranges::any_of(deaths, rivals) ? nullptr : guess;
 }
 
 void apply_notice(const Timeline& timeline, const SignatureMatch& notice, Deaths& deaths) {
@@ -70,6 +76,7 @@ void apply_notice(const Timeline& timeline, const SignatureMatch& notice, Deaths
   if (!signal) return;
   Death* death = subject_of(notice, *signal, pid, deaths);
   if (death == nullptr) {
+    if (!pid && signal == SIGTERM) return;
     const bool was_seen = std::ranges::any_of(
         timeline.processes, [&](const auto& entry) { return entry.second.seen.pid == pid; });
     const Process* reporter = was_seen ? nullptr : believable_reporter(timeline, notice);

@@ -52,7 +52,7 @@ bool could_have_ended(const Exception& exception, const Death& death) {
 }
 
 // An exception ends a process with an exit code, so prefer those; then the first to end.
-Death* owner_of(const Exception& exception, Deaths& deaths) {
+Death* owner_of(const Timeline& timeline, const Exception& exception, Deaths& deaths) {
   const auto misfit = [&](const Death& death) {
     const bool role_fits =
         (exception.first->thrower == Thrower::child) == (death.process.role == Role::worker);
@@ -62,6 +62,9 @@ Death* owner_of(const Exception& exception, Deaths& deaths) {
   };
   Death* best = nullptr;
   for (auto& death : deaths) {
+    // Without a status, a process that went on printing is taken to have handled it.
+    const bool went_on = timeline.progress_at(death.end.time - 1ms).time > exception.last->time + kSameMoment;
+    if (!death.has_status() && went_on && !has_failed(timeline)) continue;
     if (could_have_ended(exception, death) && (best == nullptr || misfit(death) < misfit(*best)))
       best = &death;
   }
@@ -90,7 +93,7 @@ std::vector<Exception> collect_exceptions(const Timeline& timeline) {
 
 void attach_exceptions(const Timeline& timeline, Deaths& deaths) {
   for (const auto& exception : collect_exceptions(timeline)) {
-    Death* owner = owner_of(exception, deaths);
+    Death* owner = owner_of(timeline, exception, deaths);
     if (owner == nullptr) continue;
     // The last exception is the fatal one, unless it only reports an earlier one, such as a reader thread's.
     const bool reports_earlier =

@@ -140,6 +140,12 @@ std::optional<MemoryForecast> forecast_memory(const Timeline& timeline) {
   const auto growth = threatening_growth(timeline, pool->name, 0ms, latest.time, 20s);
   if (!growth || growth->period < 2s || ends_in_time(timeline, *growth, room, latest.time))
     return std::nullopt;
+  // Memory that rises through each epoch and then falls has been this high before.
+  const auto before =
+      series(timeline, pool->name, latest.time - 10 * growth->period, latest.time - growth->period);
+  if (std::ranges::any_of(before,
+                          [&](const Point& point) { return point.used > pool->used - growth->bytes / 4; }))
+    return std::nullopt;
   return MemoryForecast{.time = latest.time,
                         .pool = pool->name,
                         .limit = *pool->limit,

@@ -79,7 +79,7 @@ Diagnosis diagnose_stall(const Timeline& timeline, const Deaths& deaths, Millis 
   const Millis now = since + limit;
   Diagnosis diagnosis;
   Verdict& verdict = diagnosis.verdict;
-  if (const Death* culprit = blame_standstill(timeline, deaths, now)) {
+  if (const Death* culprit = blame_standstill(timeline, deaths, now, true)) {
     diagnosis = blame(timeline, *culprit);
   } else if (const SignatureMatch* match = unrecovered_signature(timeline, since - kReportingLag, now)) {
     verdict = explain_signature(timeline, whole_job(timeline, match->time), *match);

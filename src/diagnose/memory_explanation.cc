@@ -196,8 +196,8 @@ const MemoryPool* add_memory_findings(const Timeline& timeline, const Death& dea
   return pool;
 }
 
-Note describe_kill(const Death& death, const OomFinding& finding) {
-  const char* id = finding.certainty == Certainty::possible ? "oom.no-counter-rose" : "oom.no-counter";
+Note describe_kill(const Timeline& timeline, const Death& death, const OomFinding& finding) {
+  const char* id = had_oom_counter(timeline, death) ? "oom.no-counter-rose" : "oom.no-counter";
   if (finding.counter != nullptr)
     id = finding.counter->pool == kHostPool ? "oom.host-counter" : "oom.cgroup-counter";
   const Message ending{death.end.signal ? "oom.sigkill" : "oom.vanished"};
@@ -211,7 +211,7 @@ Note describe_kill(const Death& death, const OomFinding& finding) {
 Verdict explain_oom_kill(const Timeline& timeline, const Death& death) {
   const OomFinding finding = death.oom.value_or(OomFinding{Certainty::possible, nullptr});
   Verdict verdict{.cause = cause::kOom, .certainty = finding.certainty};
-  verdict.evidence.push_back(describe_kill(death, finding));
+  verdict.evidence.push_back(describe_kill(timeline, death, finding));
   add_command(death, verdict);
   add_notice(death, verdict);
   const MemoryPool* pool = add_memory_findings(timeline, death, verdict);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "diagnose/death.h"
+#include "diagnose/recovery.h"
 #include "record/headroom.h"
 
 namespace jobmedic {
@@ -31,10 +32,10 @@ bool has_own_counter(const Timeline& timeline, const Death& death) {
 
 // Writing files hits the limit all the time and kills nothing. A hit counts only if what stays
 // in the cache afterwards cannot explain it: the kernel empties the cache before it kills.
-bool hit_limit_without_cache(const MemoryPool& before, const Sample* after_sample) {
+bool hit_limit_without_cache(const MemoryPool& before, const Sample* after_sample, Bytes one_part_in) {
   const MemoryPool* after = after_sample != nullptr ? find_pool(*after_sample, before.name) : nullptr;
   if (after == nullptr || !before.limit || !before.limit_hits) return false;
-  return after->limit_hits > before.limit_hits && after->cache < *before.limit / 10;
+  return after->limit_hits > before.limit_hits && after->cache < *before.limit / one_part_in;
 }
 
 bool is_host_nearly_full(const Timeline& timeline, Millis time) {
@@ -52,7 +53,18 @@ bool is_plausible_victim(const Timeline& timeline, const Death& death) {
   const MemoryPool* pool = tightest_pool(*sample, death.process.cgroup);
   const Bytes held = death.end.last_usage->memory;
   return held >= sample->processes.front().memory / 2 && pool != nullptr &&
-         held * std::max<Count>(sample->process_count, 4) >= pool->used / 2;
+         held * std::max<Count>(sample->process_count, 4) >= pool->limit.value_or(0) / 2;
+}
+
+// With no status and no counter, only this much can tell a kill from a normal exit near the limit.
+bool vanished_at_the_limit(const Timeline& timeline, const Death& death) {
+  const Process* parent = timeline.find(death.process.parent);
+  const bool would_be_reported =
+      parent != nullptr && parent->seen.role == Role::shell && !timeline.progress.empty();
+  const Sample* sample = timeline.sample_at(death.end.last_seen - 1ms);
+  const MemoryPool* pool = sample != nullptr ? tightest_pool(*sample, death.process.cgroup) : nullptr;
+  return !would_be_reported && !had_completed(timeline, death.end.time) && pool != nullptr &&
+         hit_limit_without_cache(*pool, timeline.sample_at(death.end.time), 50);
 }
 
 class KillLedger {
@@ -95,8 +107,11 @@ std::optional<OomFinding> judge_kill(const Timeline& timeline, const Death& deat
       !own_counter && (death.end.signal || short_of_memory) ? ledger.claim(death, on_host) : nullptr;
   if (host != nullptr) return OomFinding{Certainty::likely, host};
   if (!had_oom_counter(timeline, death)) {
-    const bool killed = death.end.signal || (has_failed(timeline) && death.process.role != Role::main);
-    return killed && short_of_memory ? std::optional(OomFinding{Certainty::likely, nullptr}) : std::nullopt;
+    if (!short_of_memory) return std::nullopt;
+    if (death.end.signal) return OomFinding{Certainty::likely, nullptr};
+    const bool lost_worker = has_failed(timeline) && death.process.role != Role::main;
+    if (!lost_worker && !vanished_at_the_limit(timeline, death)) return std::nullopt;
+    return OomFinding{Certainty::possible, nullptr};
   }
   // earlyoom and systemd-oomd kill before the kernel does, and leave its counters alone.
   const Sample* sample = timeline.sample_at(death.end.last_seen);
@@ -122,7 +137,7 @@ bool was_memory_short(const Timeline& timeline, std::string_view cgroup, Millis 
     const MemoryPool* pool = tightest_pool(*sample, cgroup);
     if (pool == nullptr || !pool->limit) continue;
     const Sample* after = timeline.sample_at(time);
-    if (hit_limit_without_cache(*pool, after)) return true;
+    if (hit_limit_without_cache(*pool, after, 10)) return true;
     // A limit that was never hit killed nobody, however close the job came.
     const MemoryPool* later = after != last && after != nullptr ? find_pool(*after, pool->name) : nullptr;
     if (later != nullptr && later->limit_hits == 0) continue;

@@ -67,7 +67,8 @@ Role role_of(const ProcessSeen& process, std::string_view name, bool exec_since_
     return Role::shell;
   }
   if (mentions(command, "resource_tracker import") || mentions(command, "semaphore_tracker import") ||
-      is_one_of<std::string_view>(program_of(command), {"torch_shm_manager", "tee", "wandb-core"})) {
+      is_one_of<std::string_view>(program_of(command), {"torch_shm_manager", "wandb-core", "tee", "cat",
+                                                        "grep", "sed", "awk", "head", "tail", "ts"})) {
     return Role::helper;
   }
   const bool forked = parent != nullptr && !exec_since_fork;

@@ -52,12 +52,13 @@ void make_private_if_unused(const Path& folder) {
 
 }  // namespace
 
-RecordFolder::RecordFolder(const Path& path) : path_(fs::absolute(path).lexically_normal()) {
+RecordFolder::RecordFolder(const Path& path, bool just_created)
+    : path_(fs::absolute(path).lexically_normal()) {
   if (!path_.has_filename()) path_ = path_.parent_path();
   const std::string problem = "cannot write the record folder " + printable(path_.native());
   std::error_code failure;
   fs::create_directories(path_.parent_path(), failure);
-  created_ = ::mkdir(path_.c_str(), 0700) == 0;
+  created_ = ::mkdir(path_.c_str(), 0700) == 0 || (just_created && errno == EEXIST);
   if (!created_ && errno != EEXIST) throw_errno(problem, failure ? failure.value() : errno);
   if (!created_ && fs::is_directory(path_, failure)) make_private_if_unused(path_);
 

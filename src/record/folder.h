@@ -20,7 +20,7 @@ inline constexpr const char* kEarlierFolder = "earlier";
 class RecordFolder {
  public:
   // Creates the folder. A finished record in it moves to earlier/. Throws Error if it cannot be used.
-  explicit RecordFolder(const Path& path);
+  explicit RecordFolder(const Path& path, bool just_created = false);
 
   [[nodiscard]] const Path& path() const { return path_; }
 

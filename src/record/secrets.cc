@@ -28,7 +28,9 @@ bool is_setting(std::string_view value) {
 bool is_secret_value(std::string_view name, std::string_view value) {
   if (!names_a_secret(name) || is_setting(value)) return false;
   const auto lower = lower_case(name);
-  return (lower != "token" && lower != "auth") || (value.size() >= kShortestRemembered && !parse_int(value));
+  return (lower != "token" && lower != "auth") ||
+         (value.size() >= kShortestRemembered &&
+          value.find_first_not_of("0123456789.") != std::string_view::npos);
 }
 
 // NAME=VALUE, "name": "value" and --name value.

@@ -21,6 +21,8 @@ Bytes Pace::notable_rise() const { return std::clamp(headroom_ / 16, 1 * kMiB, 2
 
 void Pace::glanced(Millis now, Bytes size, Cost cost) {
   size_ = size;
+  // What has ended must not hide the growth of what comes next.
+  if (changed_at_ == now) high_water_ = std::min(high_water_, size);
   glance_cost_ = (glance_cost_ * 3 + cost) / 4;
   if (size_ >= high_water_ + notable_rise()) rose_at_ = now;
 }
@@ -32,8 +34,7 @@ void Pace::sampled(const Sample& sample, Cost cost) {
   headroom_ = pool != nullptr ? headroom(sample, *pool).value_or(0) : kGiB;
   free_share_ =
       pool != nullptr ? static_cast<double>(headroom_) / static_cast<double>(pool->limit.value_or(1)) : 1;
-  if (size_ >= high_water_ || sample.time - high_water_at_ > kHighWaterMemory ||
-      changed_at_ > high_water_at_) {
+  if (size_ >= high_water_ || sample.time - high_water_at_ > kHighWaterMemory) {
     high_water_ = size_;
     high_water_at_ = sample.time;
   }

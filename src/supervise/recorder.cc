@@ -111,8 +111,9 @@ void Recorder::tick(const std::vector<int>& ready) {
   // The victim's cgroup is known only until it is buried, and may be removed soon after.
   const bool suspicious =
       std::ranges::any_of(dead, [](const Reaped& reaped) { return reaped.wait_status != 0; });
-  const bool sample_now = suspicious || pace_.sample_due(now);
-  if (sample_now) sample(now, events);
+  // A counter means nothing without a first reading.
+  const bool new_group = !events.empty() && tree_.memory_groups() != sampled_groups_;
+  if (suspicious || new_group || pace_.sample_due(now)) sample(now, events);
   if (suspicious) std::this_thread::sleep_for(kRelayLag);
   read_output(now, suspicious, events);
   if (follow_leads(events)) sample(now, events);
@@ -147,7 +148,8 @@ void Recorder::sample(Millis now, Events& events) {
   const auto started = thread_cpu_time();
   Sample sample{.time = now};
   tree_.measure(sample, events);
-  surroundings_.measure(tree_.memory_groups(), tree_.root_cgroups(), sample, events);
+  sampled_groups_ = tree_.memory_groups();
+  surroundings_.measure(sampled_groups_, tree_.root_cgroups(), sample, events);
   sample.last_suspended = std::max(sample.last_suspended, frozen_until_);
   pace_.sampled(sample, thread_cpu_time() - started);
   events.emplace_back(std::move(sample));

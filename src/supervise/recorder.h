@@ -40,6 +40,7 @@ class Recorder {
   OutputFeed feed_;
   Reporter reporter_;
 
+  std::set<std::string> sampled_groups_;
   Pace pace_;
   CpuBudget discovery_budget_{400, 30ms};
   CpuBudget output_budget_{20, 300ms};

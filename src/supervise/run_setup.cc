@@ -51,7 +51,7 @@ RecordFolder claim_folder(const RunOptions& options, RunStarted& run) {
   try {
     const Path place = store->create_entry(run.id);
     run.id = place.filename();
-    return RecordFolder(place);
+    return RecordFolder(place, true);
   } catch (const Error& error) {
     throw Error(std::string(error.what()) + "; name another with --record DIR");
   }

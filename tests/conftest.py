@@ -1,0 +1,42 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.harness import BINARY, Harness  # noqa: E402
+from support.limits import MemoryGroup  # noqa: E402
+
+
+@pytest.fixture
+def medic(tmp_path):
+    harness = Harness(tmp_path)
+    yield harness
+    harness.end_leftovers()
+
+
+@pytest.fixture
+def memory_group():
+    groups = []
+
+    def make(mib, parent=None):
+        groups.append(MemoryGroup(mib, parent))
+        return groups[-1]
+
+    yield make
+    for group in reversed(groups):
+        group.remove()
+
+
+@pytest.fixture
+def unprivileged():
+    """A harness in a folder that anyone may use, and the options that drop root, if we have it."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        harness = Harness(Path(folder))
+        drop = ["setpriv", "--reuid=61234", "--regid=61234", "--clear-groups"] if os.geteuid() == 0 else []
+        yield harness, {"binary": shutil.copy(BINARY, folder), "under": drop}
+        harness.end_leftovers()

@@ -1,0 +1,189 @@
+"""Runs the real binary, and waits on what the job says, not on the clock."""
+
+import contextlib
+import json
+import os
+import select
+import shlex
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("JOBMEDIC_BUILD", ROOT / "build")).resolve()
+BINARY = str(BUILD / "jobmedic")
+PYTHON = os.path.realpath(sys.executable)
+PATIENCE = 60
+
+
+def python(code, *arguments):
+    return [PYTHON, "-u", "-c", textwrap.dedent(code), *map(str, arguments)]
+
+
+def trainer(arguments=""):
+    return [PYTHON, str(ROOT / "tests/jobs/trainer.py"), *arguments.split()]
+
+
+def line(command):
+    return shlex.join(command)
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return found
+
+
+def proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text()
+    except OSError:
+        return ""
+
+
+def state_of(pid):
+    return proc(pid, "stat").rpartition(")")[2][1:2]
+
+
+def descendants(pid):
+    found = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+def read_until(fd, marker):
+    seen = b""
+    while marker not in seen:
+        assert select.select([fd], [], [], PATIENCE)[0], f"no {marker!r} in {seen!r}"
+        byte = os.read(fd, 1)
+        assert byte, f"the output ended without {marker!r}: {seen!r}"
+        seen += byte
+    return seen
+
+
+@dataclass
+class Result:
+    status: int
+    out: bytes
+    err: bytes
+    verdict: dict
+    record: Path
+
+    @property
+    def cause(self):
+        return self.verdict["cause"]
+
+    def texts(self, *keys):
+        return "\n".join(item["text"] for key in keys for item in self.verdict[key])
+
+    def events(self, kind):
+        events = map(json.loads, (self.record / "events.jsonl").read_text().splitlines())
+        return [event for event in events if event["kind"] == kind]
+
+    def expect(self, cause, *words, certainty=None):
+        said = self.verdict["summary"] + "\n" + self.texts("evidence", "fixes")
+        context = (
+            f"{json.dumps(self.verdict, indent=1)}\n{(self.err or b'').decode(errors='replace')[-3000:]}"
+        )
+        assert self.cause == cause, context
+        assert certainty in (None, self.verdict["certainty"]), context
+        assert [word for word in words if word not in said] == [], context
+        assert cause == "none" or self.verdict["fixes"], context
+
+    def expect_silence(self):
+        self.expect("none")
+        assert self.verdict["warnings"] == []
+        assert b"jobmedic:" not in self.err
+
+
+class Run:
+    def __init__(self, harness, process, record):
+        self.harness, self.process, self.record, self.pid = harness, process, record, process.pid
+
+    def read_until(self, marker):
+        return read_until(self.process.stdout.fileno(), marker)
+
+    def job_pid(self):
+        self.read_until(b"pid ")
+        return int(self.read_until(b"\n"))
+
+    def helpers(self, name):
+        return [pid for pid in descendants(self.pid) if proc(pid, "comm") == name + "\n"]
+
+    def verdict(self):
+        return json.loads((self.record / "verdict.json").read_text())
+
+    def finish(self, stdin=None, timeout=PATIENCE):
+        """Every finished run in every test must also replay to the same verdict."""
+        out, err = self.process.communicate(stdin, timeout=timeout)
+        verdict = self.verdict()
+        assert self.harness.explain(self.record) == verdict
+        assert len(verdict["evidence"]) <= 8
+        return Result(self.process.returncode, out, err, verdict, self.record)
+
+
+class Harness:
+    def __init__(self, folder):
+        self.folder, self.started = folder, []
+        self.env = {**os.environ, "XDG_STATE_HOME": str(folder / "state"), "LC_ALL": "C.UTF-8"}
+
+    def call(self, *arguments, env=None):
+        return subprocess.run(
+            [BINARY, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env=self.env | (env or {}),
+            cwd=self.folder,
+            timeout=PATIENCE,
+            check=False,
+        )
+
+    def explain(self, *source):
+        done = self.call("explain", "--json", *source)
+        verdict = json.loads(done.stdout)
+        assert done.returncode == (verdict["cause"] != "none")
+        return verdict
+
+    def start(self, command, flags=(), under=(), env=None, record=None, binary=BINARY, **streams):
+        record = record or self.folder / f"record-{len(self.started)}"
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        } | streams
+        process = subprocess.Popen(
+            [*under, binary, "run", "--record", record, *flags, "--", *command],
+            env=self.env | (env or {}),
+            cwd=self.folder,
+            start_new_session=True,
+            **streams,
+        )
+        self.started.append(process)
+        return Run(self, process, record)
+
+    def run(self, command, timeout=PATIENCE, **options):
+        return self.start(command, **options).finish(timeout=timeout)
+
+    def file(self, name, text):
+        path = self.folder / name
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return str(path)
+
+    def script(self, *lines, shell="bash"):
+        return [shell, self.file("train.sh", "\n".join(lines) + "\n")]
+
+    def end_leftovers(self):
+        for process in self.started:
+            for pid in [*descendants(process.pid), process.pid] if process.poll() is None else []:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            process.wait()

@@ -1,0 +1,79 @@
+"""--stall-after and --on-stall."""
+
+import os
+import signal
+import subprocess
+import time
+
+from support.harness import PYTHON, python, state_of, trainer, wait_for
+
+KILL = ["--stall-after", "1s", "--on-stall", "kill"]
+
+
+def test_a_stall_is_reported_left_alone_and_cleared(medic):
+    job = python("""
+        import time
+        for step in range(8):
+            print("step", step)
+            input() if step == 4 else time.sleep(0.1)
+    """)
+    run = medic.start(job, flags=["--stall-after", "1s"], stdin=subprocess.PIPE)
+    run.read_until(b"step 4")
+    wait_for(lambda: run.verdict()["cause"] == "hang.unknown", "the stall")
+    result = run.finish(b"\n")
+    result.expect("none")
+    assert b"no progress for 1.0 s" in result.err
+    assert b"making progress again" in result.err
+
+
+def test_kill_ends_the_whole_tree_term_first(medic):
+    job = python("""
+        import os, signal, time
+        if os.fork() == 0:
+            os.setsid()
+            signal.signal(signal.SIGTERM, lambda *_: print("asked"))
+            print("pid", os.getpid())
+            time.sleep(600)
+        while True:
+            print("heartbeat at step 2" if time.sleep(0.1) or "step" in dir() else (step := "step 1"))
+    """)
+    run = medic.start(job, flags=KILL)
+    stubborn = run.job_pid()
+    result = run.finish()
+    result.expect("hang.unknown", "step 2")
+    assert (result.status, b"asked" in result.out) == (124, True)
+    assert state_of(stubborn) in ("", "Z")
+
+
+def test_a_death_before_the_stall_is_the_verdict(medic):
+    job = medic.file(
+        "job.py",
+        """
+        import multiprocessing, os, time
+        def produce(queue):
+            for step in range(8):
+                queue.put(step)
+                time.sleep(0.03)
+            os.abort()
+        queue = multiprocessing.SimpleQueue()
+        multiprocessing.get_context("fork").Process(target=produce, args=(queue,)).start()
+        while True:
+            print("step", queue.get(), flush=True)
+            time.sleep(0.1)
+        """,
+    )
+    medic.run([PYTHON, job], flags=KILL).expect("crash.abort", "a worker")
+
+
+def test_silent_work_before_any_step_is_no_stall(medic):
+    medic.run(python("import time\nwhile time.process_time() < 2.5: pass"), flags=KILL).expect_silence()
+
+
+def test_suspended_time_does_not_count(medic):
+    run = medic.start(trainer("--steps 30"), flags=KILL)
+    job = run.job_pid()
+    run.read_until(b"step 5/")
+    os.kill(job, signal.SIGSTOP)
+    time.sleep(2.5)
+    os.kill(job, signal.SIGCONT)
+    run.finish().expect_silence()
