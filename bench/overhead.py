@@ -28,7 +28,7 @@ for step in range(36000):
 
 WRITER = """
 import os, sys
-line = b"epoch 3 step 1234/50000 loss 0.4321 lr 0.00100 grad_norm 1.234 time 0.123 data 0.001 memory 12345 ok\\n"
+line = b"epoch 3 step 1234/50000 loss 0.4321 lr 0.00100 grad_norm 1.234 time 0.123".ljust(99) + b"\\n"
 block = line * max(1, int(sys.argv[1]) // len(line))
 for _ in range(int(sys.argv[2]) // len(block)):
     os.write(1, block)

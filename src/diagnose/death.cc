@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ranges>
 
 #include "base/signal_names.h"
 
@@ -56,10 +57,10 @@ const Process* believable_reporter(const Timeline& timeline, const SignatureMatc
 }
 
 Death* subject_of(const SignatureMatch& notice, int signal, std::optional<Count> pid, Deaths& deaths) {
-  for (auto death = deaths.rbegin(); death != deaths.rend(); ++death) {
-    const Millis delay = notice.time - death->end.time;
+  for (auto& death : deaths | std::views::reverse) {
+    const Millis delay = notice.time - death.end.time;
     if (delay < -kReportingLag || delay > kLongestNoticeDelay) continue;
-    if (pid ? death->process.pid == *pid : death->end.signal == signal) return &*death;
+    if (pid ? death.process.pid == *pid : death.end.signal == signal) return &death;
   }
   Death* guess = pid ? nullptr : vanished_before(deaths, notice.time);
   // A script ends its helpers with SIGTERM, so with two candidates the notice proves nothing.

@@ -29,17 +29,7 @@ std::string message_of(const Traceback& traceback) {
 void add_traceback(const Exception& exception, Verdict& verdict) {
   const Traceback& decisive = *exception.decisive;
   verdict.evidence.push_back(quoted_line(decisive.quote, decisive.time));
-  if (const Frame* frame = deciding_frame(decisive)) {
-    const Frame& innermost = decisive.frames.back();
-    if (frame != &innermost) {
-      verdict.evidence.push_back(
-          {{"evidence.raised-below", {{"inner", frame_phrase(innermost)}, {"frame", frame_phrase(*frame)}}}});
-    } else if (decisive.frames.size() > 1) {
-      verdict.evidence.push_back(
-          {{"evidence.raised-below",
-            {{"inner", frame_phrase(*frame)}, {"frame", frame_phrase(*(frame - 1))}}}});
-    }
-  }
+  add_call_path(exception, verdict);
   if (exception.first != &decisive && !exception.first->consequence) {
     verdict.evidence.push_back({{"evidence.first-exception"}, exception.first->time, exception.first->quote});
   }

@@ -23,7 +23,7 @@ std::optional<Growth> threatening_growth(const Timeline& timeline, std::string_v
 enum class Shape : std::uint8_t { from_start, leak, spike, at_the_edge };
 
 struct MemoryHistory {
-  Shape shape;
+  Shape shape = Shape::from_start;
   Growth growth{};  // of a leak
   Bytes usual = 0;  // before a spike, or at the edge
 };

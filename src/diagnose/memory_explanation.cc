@@ -165,10 +165,12 @@ void add_fixes(const Timeline& timeline, const Death& death, const Holdings& hol
   if (shape == Shape::leak)
     verdict.fixes.push_back(advice(holdings.main == Holder::workers ? "fix.worker-leak" : "fix.leak"));
   if (shape == Shape::spike) verdict.fixes.push_back(advice("fix.spike"));
+  const bool batch_may_help =
+      shape == Shape::spike || steps_between(timeline, death.process.time, death.end.time) == 0;
   if (holdings.main == Holder::workers || (holdings.workers > 1 && death.process.role == Role::worker)) {
     verdict.fixes.push_back(fewer_workers_advice(timeline, death.process));
   } else if (shape == Shape::from_start || shape == Shape::at_the_edge ||
-             (shape == Shape::spike && find_setting(timeline, death.process, Knob::batch_size))) {
+             (batch_may_help && find_setting(timeline, death.process, Knob::batch_size))) {
     add_smaller_batch(timeline, death.process, verdict);
   }
 }

@@ -31,6 +31,7 @@ Note quoted_line(const Quote& quote, Millis time);
 
 // Each adds one piece of evidence, if there is any.
 void add_command(const Death& death, Verdict& verdict);
+void add_call_path(const Exception& exception, Verdict& verdict);
 void add_notice(const Death& death, Verdict& verdict);
 void add_last_progress(const Timeline& timeline, Millis from, Millis to, Verdict& verdict);
 

@@ -225,12 +225,7 @@ Verdict explain_signature(const Timeline& timeline, const Death& death, const Si
   verdict.certainty = match.certainty;
   verdict.evidence = {quoted_line(match.quote, match.time)};
   if (death.exception) {
-    // A worker's error may lie wholly in a library; the parent's traceback then shows the job's own line.
-    const Frame* frame = deciding_frame(*death.exception->decisive);
-    if (frame == nullptr || frame->is_in_library()) frame = deciding_frame(*death.exception->first);
-    if (frame != nullptr && !frame->is_in_library()) {
-      verdict.evidence.push_back({{"evidence.raised-in", {{"frame", frame_phrase(*frame)}}}});
-    }
+    add_call_path(*death.exception, verdict);
   } else if (death.has_status()) {
     verdict.evidence.push_back(how_it_ended(death));
   }

@@ -109,6 +109,7 @@ void TracebackParser::note_introduction(std::string_view line, Count line_number
 }
 
 std::optional<Traceback> TracebackParser::read_ending(std::string_view line, Count line_number) {
+  if (!open_) return std::nullopt;
   auto type = open_->frames.empty() ? std::nullopt : exception_type(line);
   const bool syntax =
       type && is_one_of<std::string_view>(*type, {"SyntaxError", "IndentationError", "TabError"});

@@ -34,10 +34,8 @@ void Surroundings::measure(const std::set<std::string>& memory_groups, std::stri
   sample.volumes = volumes_.read();
   for (const auto& pool : sample.memory) {
     const auto before = oom_kills_.find(pool.name);
-    if (before != oom_kills_.end() && pool.oom_kills && *pool.oom_kills > before->second) {
-      events.emplace_back(
-          OomKills{.time = sample.time, .pool = pool.name, .count = *pool.oom_kills - before->second});
-    }
+    const Count rise = before != oom_kills_.end() ? pool.oom_kills.value_or(0) - before->second : 0;
+    if (rise > 0) events.emplace_back(OomKills{.time = sample.time, .pool = pool.name, .count = rise});
   }
   remember_counters(sample.memory);
 }

@@ -190,7 +190,7 @@ struct Frame {
   std::string function;
 
   [[nodiscard]] bool is_in_library() const {
-    return contains(file, "/lib/python") || contains(file, "-packages/");
+    return contains(file, "/lib/python") || contains(file, "-packages/") || file.starts_with("<frozen");
   }
 };
 

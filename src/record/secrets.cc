@@ -122,7 +122,7 @@ Words SecretMask::mask_command(const Words& command) {
     if (is_value || (secret_name && equals != std::string::npos)) {
       const auto value_at = is_value ? 0 : equals + 1;
       remember(word.substr(value_at));
-      if (!is_setting(word.substr(value_at))) word.replace(value_at, std::string::npos, kMask);
+      if (!is_setting(word.substr(value_at))) word.erase(value_at).append(kMask);
     }
     masked.push_back(std::move(word));
   }

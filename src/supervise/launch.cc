@@ -83,7 +83,7 @@ Launched launch(const RunSetup& setup, const SignalGate& signals) {
     signals.restore();
     ::execvp(argv[0], argv.data());
     const int reason = errno;
-    (void)!::write(reporter.get(), &reason, sizeof reason);
+    [[maybe_unused]] const auto written = ::write(reporter.get(), &reason, sizeof reason);
     ::_exit(kNotFound);
   }
   reporter.close();

@@ -17,14 +17,18 @@ constexpr Bytes kMostToDrain = 1 * kMiB;
 constexpr Bytes kSmallRead = 16 * kKiB;
 constexpr auto kGather = 50us;
 
+// Out of the job's process group, so that a signal to the group leaves its last output to be delivered.
+void detach_keeping(std::initializer_list<int> descriptors) {
+  ::setsid();
+  for (const int fd : open_descriptors()) {
+    if (!is_one_of(fd, descriptors)) ::close(fd);
+  }
+}
+
 int copy_output(const Channel& channel, Link& front) {
   const int source = channel.relay_end.get();
   const int destination = channel.destination();
-  // Out of the job's process group, so that a signal to the group leaves its last output to be delivered.
-  ::setsid();
-  for (const int fd : open_descriptors()) {
-    if (!is_one_of(fd, {source, destination, front.descriptor()})) ::close(fd);
-  }
+  detach_keeping({source, destination, front.descriptor()});
   for (Bytes to_drain = 0;;) {
     std::array<pollfd, 3> watched{
         {{source, POLLIN, 0}, {front.descriptor(), POLLIN, 0}, {destination, 0, 0}}};

@@ -9,6 +9,7 @@
 namespace jobmedic {
 
 Ring::Pointer Ring::create() {
+  // NOLINTNEXTLINE(misc-const-correctness): placement new writes to it.
   void* memory = ::mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw_errno("cannot map a buffer for the job's output");
   // Without parentheses, so that the pages stay untouched until output needs them.

@@ -18,7 +18,7 @@ struct Backlog {
 
 // The newest output, in memory that a relay shares with the recorder. The relay overwrites without asking,
 // so a slow recorder can cost evidence but can never slow the job; and what is lost is never the end.
-class Ring {
+class Ring {  // NOLINT(*-member-init): untouched pages cost no memory
  public:
   static constexpr std::size_t kSize = 1 * kMiB;
   static constexpr std::size_t kLargestWrite = 64 * kKiB;

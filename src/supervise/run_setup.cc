@@ -28,7 +28,7 @@ RunStarted describe_run(const RunOptions& options, SecretMask& mask) {
   RunStarted run{
       .version = JOBMEDIC_VERSION, .since_epoch = time_since_epoch(), .stall_after = options.stall_after};
   run.id = make_run_id(run.since_epoch, ::getpid());
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const auto name = text.substr(0, text.find('='));
     const auto value = text.substr(std::min(name.size() + 1, text.size()));

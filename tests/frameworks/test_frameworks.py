@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from support.harness import line
 from support.limits import old_kernel, small_tmpfs
 

@@ -2,8 +2,10 @@
 
 import os
 import signal
+from textwrap import dedent
 
 import pytest
+
 from support.harness import PYTHON, line, python, trainer
 from support.limits import old_kernel
 
@@ -23,18 +25,40 @@ ROUTINE = {
     "closed pipe": ["yes | (sleep 0.2; head -n 1)"],
     "failed probe": [f"{PROBE} || echo plain kernels"],
     "crashing probe, then training": [line(trainer("--fate SIGILL --at 1")), TRAIN],
-    "helper terminated": [f"{line(trainer('--steps 900'))} >/dev/null &", TRAIN, "kill $!", "wait $!", "true"],
+    "helper terminated": [
+        f"{line(trainer('--steps 900'))} >/dev/null &",
+        TRAIN,
+        "kill $!",
+        "wait $!",
+        "true",
+    ],
     "helper killed": ["sleep 60 &", TRAIN, "kill -9 $!", "wait $!", "true"],
     "helper killed soon": ["sleep 60 &", "sleep 0.3", "kill -9 $!", "wait $!", "true"],
     "timeout": [f"timeout -s KILL 0.4 {line(trainer('--steps 900'))} || true"],
     "false tests": ["grep -q x /dev/null; (sleep 0.2; exit 3); true"],
     "an old log": ["cat old.log"],
-    "terminated pool": [line(python("import multiprocessing as m, time\nwith m.Pool(2) as p: p.map_async(time.sleep, [9, 9]); time.sleep(0.3)"))],
-    "killed child": [line(python("import subprocess as s, time; p = s.Popen(['sleep', '9']); time.sleep(0.3); p.kill(); p.wait()"))],
-    "handled crash": [line(python(f"import subprocess; subprocess.run({trainer('--fate null --at 1')}); print('fallback')"))],
-    "logged exception": [line(python("import time, traceback\ntime.sleep(0.2)\ntry: 1 / 0\nexcept Exception: traceback.print_exc()\ntime.sleep(0.3); print('on'); time.sleep(0.3)"))],
-    "error in a destructor": [line(python("import time\nclass A:\n  def __del__(self): 1 / 0\na = A(); time.sleep(0.2)"))],
-}  # fmt: skip
+}
+ROUTINE_IN_PYTHON = {
+    "terminated pool": """
+        with multiprocessing.Pool(2) as pool:
+            pool.map_async(time.sleep, [9, 9])
+            time.sleep(0.3)
+    """,
+    "killed child": "child = subprocess.Popen(['sleep', '9']); time.sleep(0.3); child.kill(); child.wait()",
+    "handled crash": f"subprocess.run({trainer('--fate null --at 1')}); print('fallback')",
+    "logged exception": """
+        try:
+            1 / 0
+        except ZeroDivisionError:
+            traceback.print_exc()
+        for word in ("carrying", "on"):
+            time.sleep(0.3)
+            print(word)
+    """,
+    "error in a destructor": "kept = type('A', (), {'__del__': lambda _: 1 / 0})(); time.sleep(0.2)",
+}
+for name, code in ROUTINE_IN_PYTHON.items():
+    ROUTINE[name] = [line(python("import multiprocessing, subprocess, time, traceback\n" + dedent(code)))]
 
 OLD_LOG = """
     Traceback (most recent call last):

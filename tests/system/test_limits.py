@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from support.harness import PYTHON, line, python, trainer
 from support.limits import need_root, small_tmpfs
 

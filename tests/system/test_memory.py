@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import pytest
+
 from support.harness import PYTHON, descendants, line, python, trainer, wait_for
 from support.limits import old_kernel, small_tmpfs
 
@@ -46,7 +47,7 @@ def test_a_leak_is_forecast_once_before_the_kill(medic, memory_group):
         trainer("--leak 1 --steps 900"), under=memory_group(200).enter, stderr=subprocess.STDOUT
     )
     result.expect("host.oom", "a leak", "MiB/s")
-    before, after = result.out.split(b"jobmedic: warning: memory is growing")
+    _, after = result.out.split(b"jobmedic: warning: memory is growing")
     assert after.count(b"\nstep ") > 20
     assert result.status == 137
 
@@ -66,6 +67,22 @@ def test_our_own_warning_is_not_taken_for_the_jobs_output(medic, memory_group):
         )
     assert "jobmedic: warning" in (medic.folder / "log").read_text()
     assert "jobmedic" not in (result.record / "output.log").read_text()
+
+
+def test_a_leak_in_a_job_that_prints_nothing(medic, memory_group):
+    job = python("import time\nkept = []\nwhile True: kept.append(b'x' * (1 << 20)); time.sleep(0.03)")
+    medic.run(job, under=memory_group(150).enter).expect("host.oom", "a leak")
+
+
+def test_a_busy_start_up_is_no_leak(medic, memory_group):
+    job = python("""
+        import time
+        kept = []
+        while True:
+            if time.process_time() * 30 > len(kept):
+                kept.append(b"x" * (1 << 20))
+    """)
+    medic.run(job, under=memory_group(150).enter).expect("host.oom", "too big from the start")
 
 
 def test_a_spike_is_told_from_a_leak(medic, memory_group):

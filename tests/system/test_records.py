@@ -17,7 +17,11 @@ def everything_in(folder):
 def test_roles_and_figures_are_recorded(medic):
     launcher = medic.file(
         "torchrun",
-        f"import os, subprocess\nsubprocess.run({trainer('--num_workers 2 --hold 40 --steps 30')}, env=os.environ | {{'RANK': '3'}})",
+        f"""
+        import os, subprocess
+        os.environ["RANK"] = "3"
+        subprocess.run({trainer("--num_workers 2 --hold 40 --steps 30")})
+        """,
     )
     result = medic.run(medic.script(f"{PYTHON} {launcher}", "true"))
     processes = {event["id"]: event for event in result.events("process")}
@@ -51,9 +55,7 @@ def test_secrets_reach_the_terminal_but_never_the_record(medic):
     job = medic.script(
         "export DB_PASSWORD=$(echo pmahsdrowssap | rev)",
         line(
-            python(
-                "import os, sys, time; time.sleep(0.2); print(os.environ['DB_PASSWORD'], os.environ['HF_TOKEN'])"
-            )
+            python("import os, time; time.sleep(0.2); print(os.getenv('DB_PASSWORD'), os.getenv('HF_TOKEN'))")
         ),
         'echo "bare $2, max_tokens=512, https://me:urlsecret@example.com/x"',
         line(python("raise ValueError('rejected Authorization: Bearer ' + 'abcd1234' * 3)")),

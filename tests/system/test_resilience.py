@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import pytest
+
 from support.harness import descendants, line, python, trainer, wait_for
 from support.limits import need_root
 
@@ -72,7 +73,7 @@ def test_a_full_record_disk_leaves_the_job_alone_and_the_verdict_is_saved(medic)
     disk = medic.folder / "disk"
     disk.mkdir()
     outside = medic.folder / "kept"
-    keep = f'mount -t tmpfs -o size=2m tmpfs {disk} && "$@"; status=$?; cp -a {disk}/record {outside}; exit $status'
+    keep = f'mount -t tmpfs -o size=2m tmpfs {disk} && "$@"; s=$?; cp -a {disk}/record {outside}; exit $s'
     job = medic.script(
         f"cat /dev/zero >{disk}/fill 2>/dev/null",
         line(trainer("--steps 300 --pause 0.01 --fate raise --at 250")),

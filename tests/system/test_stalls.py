@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 
-from support.harness import PYTHON, python, state_of, trainer, wait_for
+from support.harness import PYTHON, line, python, state_of, trainer, wait_for
 
 KILL = ["--stall-after", "1s", "--on-stall", "kill"]
 
@@ -67,6 +67,11 @@ def test_a_death_before_the_stall_is_the_verdict(medic):
 
 def test_silent_work_before_any_step_is_no_stall(medic):
     medic.run(python("import time\nwhile time.process_time() < 2.5: pass"), flags=KILL).expect_silence()
+
+
+def test_a_stage_without_a_counter_after_one_with_is_no_stall(medic):
+    job = medic.script(line(trainer("--steps 5")), "for n in $(seq 12); do echo exporting; sleep 0.2; done")
+    medic.run(job, flags=KILL).expect_silence()
 
 
 def test_suspended_time_does_not_count(medic):

@@ -9,6 +9,7 @@ import struct
 import termios
 
 import pytest
+
 from support.harness import BINARY, PYTHON, descendants, line, read_until, state_of, trainer, wait_for
 
 PROMPT = b"<ready>"
@@ -143,7 +144,10 @@ def test_closing_the_terminal_is_named_as_a_hangup(terminal):
 
 
 def test_curses_reads_single_keys_without_capture(terminal):
-    code = "import curses\nprint('key', curses.wrapper(lambda screen: (screen.addstr('press'), screen.getkey())[1]))"
+    code = """
+        import curses
+        print("key", curses.wrapper(lambda screen: screen.addstr("press") or screen.getkey()))
+    """
     terminal.watch(code, "--no-capture")
     terminal.expect(b"press")
     terminal.type("q")

@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+
 from support.harness import BINARY, PYTHON, line, python, read_until, trainer, wait_for
 from support.limits import need_root
 

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from support.harness import trainer
 
 JOB = ["--", "touch", "started"]
