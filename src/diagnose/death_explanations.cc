@@ -30,7 +30,7 @@ void add_traceback(const Exception& exception, Verdict& verdict) {
   const Traceback& decisive = *exception.decisive;
   verdict.evidence.push_back(quoted_line(decisive.quote, decisive.time));
   add_call_path(exception, verdict);
-  if (exception.first != &decisive && !exception.first->consequence) {
+  if (exception.first->type != decisive.type && !exception.first->consequence) {
     verdict.evidence.push_back({{"evidence.first-exception"}, exception.first->time, exception.first->quote});
   }
 }
@@ -189,7 +189,9 @@ Verdict explain_exit_code(const Timeline& timeline, const Death& death) {
   Verdict verdict{.cause = death.process.role == Role::worker ? cause::kWorkerDied : cause::kUnknown,
                   .certainty = Certainty::possible,
                   .summary = {"summary.exit-code", {{"who", who(death.process)}, {"status", status}}}};
-  add_last_line(timeline, death, verdict);
+  const bool worker = death.process.role == Role::worker;
+  if (!worker) add_last_line(timeline, death, verdict);
+  if (worker) verdict.fixes.push_back(advice("fix.debug-without-workers"));
   verdict.evidence.push_back(how_it_ended(death));
   add_command(death, verdict);
   add_last_progress(timeline, death.process.time, death.end.time, verdict);

@@ -102,9 +102,11 @@ std::optional<Growth> threatening_growth(const Timeline& timeline, std::string_v
                                         points.end());
     const Millis period = last.time - window.front().time;
     const Count steps = steps_between(timeline, window.front().time, last.time);
-    if (period < (steps >= kFewestSteps ? kShortestTrend : shortest_without_steps)) continue;
-    const auto rise = steady_rise(window, steps < kFewestSteps);
-    if (rise && *rise >= std::max(last.headroom, last.used / 50)) return Growth{*rise, period, steps};
+    const bool looping =
+        steps >= kFewestSteps && steps_between(timeline, last.time - period / 4, last.time) > 0;
+    if (period < (looping ? kShortestTrend : shortest_without_steps)) continue;
+    const auto rise = steady_rise(window, !looping);
+    if (rise && *rise >= std::max(last.headroom, last.used / 50)) return Growth{*rise, period, looping};
   }
   return std::nullopt;
 }

@@ -12,7 +12,7 @@ namespace jobmedic {
 struct Growth {
   Bytes bytes;
   Millis period;
-  Count steps;
+  bool with_steps;
 };
 
 // The longest stretch between `from` and `to`, ending at `to`, over which a pool filled steadily and used up

@@ -112,7 +112,7 @@ Note describe_history(const MemoryHistory& history, Millis life, Count steps) {
   const Growth& growth = history.growth;
   switch (history.shape) {
     case Shape::leak:
-      return {{growth.steps > 1 ? "memory.leak-per-step" : "memory.leak",
+      return {{growth.with_steps ? "memory.leak-per-step" : "memory.leak",
                {{"rate", rate_phrase(growth.bytes, growth.period)},
                 {"period", growth.period},
                 {"size", Size{growth.bytes}}}}};

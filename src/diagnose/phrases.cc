@@ -91,15 +91,18 @@ void add_call_path(const Exception& exception, Verdict& verdict) {
   const auto add_own_frames = [&](const Traceback& traceback) {
     for (const auto& frame : traceback.frames | std::views::reverse) {
       const bool says_little = path.size() > 1 && frame.function == "<module>";
-      if (path.empty() || (!frame.is_in_library() && !says_little && path.size() < kMostFrames)) path.push_back(&frame);
+      if (path.empty() || (!frame.is_in_library() && !says_little && path.size() < kMostFrames))
+        path.push_back(&frame);
     }
   };
   add_own_frames(*exception.decisive);
   // A worker's error may lie wholly in a library; its parent's traceback then has the job's own line.
-  if (path.size() == 1 && path[0]->is_in_library() && exception.first != exception.decisive) add_own_frames(*exception.first);
+  if (path.size() == 1 && path[0]->is_in_library() && exception.first != exception.decisive)
+    add_own_frames(*exception.first);
   if (path.empty()) return;
   Argument phrase = frame_phrase(*path.front());
-  for (const Frame* outer : std::span(path).subspan(1)) phrase = nested({"frame.called-from", {{"inner", phrase}, {"outer", frame_phrase(*outer)}}});
+  for (const Frame* outer : std::span(path).subspan(1))
+    phrase = nested({"frame.called-from", {{"inner", phrase}, {"outer", frame_phrase(*outer)}}});
   verdict.evidence.push_back({{"evidence.raised-in", {{"frame", phrase}}}});
 }
 
@@ -118,7 +121,7 @@ void add_last_progress(const Timeline& timeline, Millis from, Millis to, Verdict
 
 const Frame* deciding_frame(const Traceback& traceback) {
   for (const auto& frame : traceback.frames | std::views::reverse) {
-    if (!frame.is_in_library() ) return &frame;
+    if (!frame.is_in_library()) return &frame;
   }
   return traceback.frames.empty() ? nullptr : &traceback.frames.back();
 }

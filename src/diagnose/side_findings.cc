@@ -24,8 +24,10 @@ void warn_of_deaths(const Timeline& timeline, const Deaths& deaths, const Death*
     // The job may be about to end on it, and then the verdict says it better.
     const bool too_soon = running && timeline.latest_time() - death.end.time < 3s;
     if ((!death.is_violent() && !script_step_raised) || too_soon || death.is_root()) continue;
-    verdict.warnings.push_back(
-        {{"warning.death", {{"what", nested(how_it_ended(death).message)}}}, death.end.time});
+    Note note = how_it_ended(death);
+    if (has_recovered(timeline, death))
+      note.message = {"warning.survived-death", {{"what", nested(note.message)}}};
+    verdict.warnings.push_back(std::move(note));
     if (verdict.warnings.size() == kMostListed) break;
   }
   std::ranges::reverse(verdict.warnings);

@@ -24,6 +24,16 @@ Quote excerpt(const Quote& line, std::size_t longest) {
   return quote;
 }
 
+bool reports_another_failure(const Traceback& traceback, const std::vector<SignatureMatch>& matches) {
+  // A worker's socket that is gone raises errors which elsewhere would be the job's own.
+  const bool from_dead_worker =
+      matches.empty() && !traceback.frames.empty() &&
+      traceback.frames.back().file.ends_with("/multiprocessing/connection.py") &&
+      is_one_of<std::string_view>(traceback.type, {"ConnectionRefusedError", "FileNotFoundError"});
+  return from_dead_worker ||
+         std::ranges::any_of(matches, [](const auto& match) { return match.role != SignatureRole::cause; });
+}
+
 }  // namespace
 
 void LogScanner::scan_line(const Quote& line, Millis time, Events& found) {
@@ -43,8 +53,7 @@ void LogScanner::scan_line(const Quote& line, Millis time, Events& found) {
     traceback->time = time;
     traceback->quote = excerpt(line, kLongestQuote);
     traceback->rank = rank;
-    traceback->consequence =
-        std::ranges::any_of(matches, [](const auto& match) { return match.role != SignatureRole::cause; });
+    traceback->consequence = reports_another_failure(*traceback, matches);
     found.emplace_back(std::move(*traceback));
   } else if (!traceback && matches.empty()) {
     count_step(text, rank);

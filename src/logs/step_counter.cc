@@ -31,10 +31,11 @@ std::string label_at_end(std::string_view before) {
   auto start = text.size();
   while (start > 0 && (is_letter(text[start - 1]) || text[start - 1] == '_')) --start;
   auto word = lower_case(text.substr(start));
-  const bool counts =
-      is_one_of<std::string_view>(word, {"step", "steps", "global_step", "step_id", "iter", "iters",
-                                         "iteration", "it", "batch", "batch_id", "batch_idx", "epoch",
-                                         "epoch_id", "pass", "episode", "round", "update", "num_updates", "request", "sample", "shard", "chunk", "image", "frame", "trial"});
+  const bool counts = is_one_of<std::string_view>(
+      word, {"step",    "steps", "global_step", "step_id",     "iter",    "iters",    "iteration",
+             "it",      "batch", "batch_id",    "batch_idx",   "epoch",   "epoch_id", "pass",
+             "episode", "round", "update",      "num_updates", "request", "sample",   "shard",
+             "chunk",   "image", "frame",       "trial"});
   return counts ? word : std::string();
 }
 
@@ -80,7 +81,7 @@ std::vector<Reading> find_counters(std::string_view line) {
     if (!value || (total && (*value > *total || *total < 2))) continue;
     auto label = label_at_end(before);
     // Without a total, "it 5" is English and "steps: 100" is a setting.
- if (!total && is_one_of<std::string_view>(label, {"it", "steps", "iters"})) label.clear();
+    if (!total && is_one_of<std::string_view>(label, {"it", "steps", "iters"})) label.clear();
     if (label.empty() && !total && rest.starts_with("it [")) label = "item";
     if (label.empty() && !(total && stands_alone(before, rest))) continue;
     const std::string out_of = total ? "/" + std::to_string(*total) : "";

@@ -94,7 +94,7 @@ void TracebackParser::begin(Count line_number, bool chained) {
 void TracebackParser::note_introduction(std::string_view line, Count line_number) {
   const bool chains = line.starts_with("During handling of the above exception") ||
                       line.starts_with("The above exception was the direct cause") ||
-                      line.starts_with("-- Process ") || line.ends_with(" with message:");
+                      line.starts_with("-- Process ");
   if (contains(line, "Exception in thread ")) {
     thrower_ = Thrower::thread;
   } else if (contains(line, "Exception ignored ") || contains(line, "--- Logging error ---")) {
@@ -119,6 +119,9 @@ std::optional<Traceback> TracebackParser::read_ending(std::string_view line, Cou
   }
   open_->type = std::move(*type);
   open_->last_line = line_number;
+  // Paddle's loader goes on: "... caught ValueError with message:", then the worker's traceback.
+  chain_announced_ = line.ends_with(':');
+  if (chain_announced_) introduced_at_ = line_number;
   return std::exchange(open_, std::nullopt);
 }
 

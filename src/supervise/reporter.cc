@@ -31,16 +31,19 @@ void Reporter::announce(const Verdict& verdict, const Journal& journal) {
   // Between the job's end and ours, its last lines are still on their way.
   if (!ended && (timeline.root_end() != nullptr || timeline.stall_kill)) return;
 
+  Verdict news = verdict;
+  std::erase_if(news.warnings, [&](const Note& warning) {
+    return announced_warnings_.size() >= kMostWarnings ||
+           !announced_warnings_.insert(warning.time.value_or(0ms)).second;
+  });
   const Style style = Style::of(STDERR_FILENO);
-  std::string text;
   const bool changed = std::exchange(announced_cause_, verdict.cause) != verdict.cause;
-  const bool in_full = verdict.is_fault() && (changed || ended) && !verdict.self_evident;
-  if (in_full) text = render_verdict(verdict, timeline.run, folder_, style);
-  if (changed && !verdict.is_fault()) text = "jobmedic: " + words_for(Message{"notice.resumed"}) + "\n";
-  for (const auto& warning : verdict.warnings) {
-    const bool is_new = announced_warnings_.size() < kMostWarnings &&
-                        announced_warnings_.emplace(warning.message.id, warning.time.value_or(0ms)).second;
-    if (is_new && !in_full) text += render_warning(warning, style);
+  std::string text;
+  if (verdict.is_fault() && (changed || ended) && !verdict.self_evident) {
+    text = render_verdict(news, timeline.run, folder_, style);
+  } else {
+    if (changed && !verdict.is_fault()) text = "jobmedic: " + words_for(Message{"notice.resumed"}) + "\n";
+    for (const auto& warning : news.warnings) text += render_warning(warning, style);
   }
   if (journal.failure() != 0 && !std::exchange(told_of_disk_, true)) {
     text += render_warning({{"warning.record-unwritable",

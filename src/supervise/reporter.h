@@ -25,7 +25,7 @@ class Reporter {
   OutputFeed* feed_;
   std::string saved_;
   std::string announced_cause_ = cause::kNone;
-  std::set<std::pair<std::string, Millis>> announced_warnings_;
+  std::set<Millis> announced_warnings_;  // by time, since the wording may change as more is known
   bool told_of_disk_ = false;
 };
 

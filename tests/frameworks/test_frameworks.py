@@ -66,6 +66,18 @@ def test_a_torch_loader_outgrows_shared_memory(medic):
     )
 
 
+def test_a_paddle_loader_outgrows_shared_memory(medic):
+    result = medic.run(
+        program("paddle_loader.py", "3000000 -1"), under=small_tmpfs("/dev/shm", 8), timeout=SLOW
+    )
+    result.expect("host.shm-full", "8.0 MiB", "use_shared_memory=False")
+
+
+def test_a_paddle_readers_error_is_found_behind_the_blocking_queue(medic):
+    result = medic.run(program("paddle_loader.py", "10 50"), timeout=SLOW)
+    result.expect("crash.exception", "sample 50 has no label", "__getitem__ (paddle_loader.py:")
+
+
 def test_kept_torch_batches_use_up_the_descriptors(medic):
     job = medic.script(
         "ulimit -Sn 64", line(program("torch_cnn.py", "--batch_size 1 --steps 100 --keep_batches"))

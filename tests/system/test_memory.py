@@ -47,7 +47,7 @@ def test_a_leak_is_forecast_once_before_the_kill(medic, memory_group):
         trainer("--leak 1 --steps 900"), under=memory_group(200).enter, stderr=subprocess.STDOUT
     )
     result.expect("host.oom", "a leak", "MiB/s")
-    _, after = result.out.split(b"jobmedic: warning: memory is growing")
+    _, after = result.out.split(b"memory is growing")
     assert after.count(b"\nstep ") > 20
     assert result.status == 137
 
