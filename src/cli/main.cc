@@ -12,10 +12,7 @@
 namespace jobmedic {
 namespace {
 
-constexpr const char* kRunFooter = R"(
-Usage: jobmedic run [OPTIONS] -- COMMAND...
-
-Examples:
+constexpr const char* kRunFooter = R"(Examples:
   jobmedic run -- bash train.sh
   jobmedic run --record runs/first --strict -- python train.py --batch_size 6
 
@@ -49,6 +46,7 @@ int dispatch(Words words) {
 
   RunArguments arguments;
   CLI::App* run = app.add_subcommand("run", "Watch a job, and say why it died")->footer(kRunFooter);
+  run->add_option("COMMAND", arguments.command, "The job, after --")->type_name("");
   run->add_option("--record", arguments.record, "Keep the record here, not under ~/.local/state/jobmedic")
       ->type_name("DIR");
   run->add_flag("--strict", arguments.strict, "Exit 1 if the job exits 0 but a fault was found");

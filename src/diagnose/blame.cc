@@ -107,14 +107,20 @@ bool was_at_work(const Timeline& timeline, const Death& death) {
   return death.end.signal == SIGKILL && (computed || is_python(death.process.command));
 }
 
+// Tools exit non-zero all the time, so an error line counts only if it was this one's last words.
+bool named_its_error(const Timeline& timeline, const Death& death) {
+  const Millis from = std::max(death.process.time, death.end.time - kReportingLag);
+  return (death.process.role == Role::main || death.process.role == Role::rank) &&
+         unrecovered_signature(timeline, from, death.end.time + kSameMoment / 4) != nullptr;
+}
+
 bool is_hidden_failure(const Timeline& timeline, const Death& death) {
   const auto unhandled = [&] { return is_script_step(timeline, death) || was_main_work(timeline, death); };
   switch (death.manner()) {
     case Manner::out_of_memory: return true;
     case Manner::crash: return unhandled();
     case Manner::exception: return !is_probe(death) && !only_reports_another(death) && unhandled();
-    case Manner::exit_code:
-      return fatal_signature(timeline, death) != nullptr && is_script_step(timeline, death);
+    case Manner::exit_code: return named_its_error(timeline, death) && is_script_step(timeline, death);
     case Manner::signal:
       return is_script_step(timeline, death) && was_ended_from_outside(timeline, death) &&
              was_at_work(timeline, death) && !timed_out(timeline, death) && timeline.signals.empty();

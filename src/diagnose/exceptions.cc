@@ -36,7 +36,11 @@ bool could_have_ended(const Exception& exception, const Death& death) {
   const ProcessSeen& process = death.process;
   const Millis after = death.end.time - exception.last->time;
   if (process.id == 0 || process.role == Role::shell || process.role == Role::helper) return false;
-  if (first.time + kReportingLag < process.time || after < -kReportingLag || after > kLongestCleanUp)
+  // Python may be embedded or renamed, but a tool that merely failed at about that time is not it.
+  const bool lived_through = process.time < first.time && after >= -kSameMoment;
+  if (!is_python(process.command) && !death.is_root() && !(death.end.exit_code == 1 && lived_through))
+    return false;
+  if (first.time + kSameMoment < process.time || after < -kReportingLag || after > kLongestCleanUp)
     return false;
   if (first.rank && process.rank && first.rank != process.rank) return false;
   if (first.rank && process.role == Role::launcher) return false;
@@ -44,7 +48,8 @@ bool could_have_ended(const Exception& exception, const Death& death) {
       first.thrower != Thrower::thread) {
     return process.role == Role::worker && death.end.exit_code;  // a bare os.fork announces nothing
   }
-  if (!death.has_status() && (!reaches_top(exception) || after > 4 * kReportingLag)) return false;
+  if (!death.has_status() && (!reaches_top(exception) || after > 4 * kReportingLag || after < -kSameMoment))
+    return false;
   if (first.thrower != Thrower::main || !reaches_top(first)) return true;
   return first.frames.front().function == "_run_module_as_main"
              ? !program_of(process.command).ends_with(".py")
@@ -57,7 +62,8 @@ Death* owner_of(const Timeline& timeline, const Exception& exception, Deaths& de
     const bool role_fits =
         (exception.first->thrower == Thrower::child) == (death.process.role == Role::worker);
     const bool ended_before = death.end.time + kSameMoment < exception.last->time;
-    return std::tuple(!role_fits, ended_before, !death.end.exit_code && death.has_status(),
+    return std::tuple(!is_python(death.process.command), !role_fits, ended_before,
+                      death.end.signal.has_value(),
                       !death.has_status() && death.process.role == Role::launcher);
   };
   Death* best = nullptr;

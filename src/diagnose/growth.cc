@@ -119,10 +119,7 @@ MemoryHistory memory_history(const Timeline& timeline, std::string_view pool, Mi
   const Millis to = std::min(died - 1ms, looping ? last_step_time(timeline, died).value_or(died) : died);
   // Growth that began long after the start, with no step in it, is one large allocation and no leak.
   // And a program that is flat out for its first minute may just be starting up.
-  const Sample* first = timeline.sample_at(born);
-  const Sample* last = timeline.sample_at(died);
-  const bool flat_out =
-      first == nullptr || last == nullptr || (last->job_cpu - first->job_cpu) * 2 > died - born;
+  const bool flat_out = cpu_between(timeline, born, died) * 2 > died - born;
   const Millis shortest = std::max<Millis>(flat_out ? 60s : 3s, (died - born) / 2);
   for (const Millis until : {to, died - 1ms}) {
     if (const auto growth = threatening_growth(timeline, pool, from, until, shortest))

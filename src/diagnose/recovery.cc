@@ -18,11 +18,6 @@ Count moments_after(const Timeline& timeline, Millis time, Count Progress::* tot
   return moments;
 }
 
-Millis cpu_after(const Timeline& timeline, Millis time) {
-  const Sample* then = timeline.sample_at(time);
-  return then != nullptr ? timeline.samples.back().job_cpu - then->job_cpu : 0ms;
-}
-
 bool later_program_succeeded(const Timeline& timeline, Millis time) {
   return std::ranges::any_of(timeline.processes, [&](const auto& entry) {
     const Process& process = entry.second;
@@ -35,6 +30,14 @@ bool later_program_succeeded(const Timeline& timeline, Millis time) {
 
 Count steps_between(const Timeline& timeline, Millis from, Millis to) {
   return timeline.progress_at(to).steps - timeline.progress_at(from).steps;
+}
+
+Millis cpu_between(const Timeline& timeline, Millis from, Millis to) {
+  const auto used_by = [&](Millis time) {
+    const Sample* sample = timeline.sample_at(time);
+    return sample != nullptr ? sample->job_cpu : 0ms;
+  };
+  return used_by(to) - used_by(from);
 }
 
 std::optional<Millis> last_step_time(const Timeline& timeline, Millis time) {
@@ -60,11 +63,11 @@ bool has_recovered(const Timeline& timeline, const Death& death) {
   const Millis time = std::max(death.end.time, death.notice != nullptr ? death.notice->time : 0ms);
   if (steps_followed(timeline, time)) return true;
   const Millis afterwards = timeline.latest_time() - time;
-  if (has_failed(timeline)) return afterwards > 2min && cpu_after(timeline, time) > 1min;
+  if (has_failed(timeline)) return afterwards > 2min && cpu_between(timeline, time, Millis::max()) > 1min;
   if (steps_between(timeline, death.process.time, time) > 1) return false;
 
   const Millis own_cpu = death.end.last_usage ? death.end.last_usage->cpu : 0ms;
-  if (cpu_after(timeline, time) >= std::max<Millis>(own_cpu, 1s)) return true;
+  if (cpu_between(timeline, time, Millis::max()) >= std::max<Millis>(own_cpu, 1s)) return true;
   if (afterwards >= 1s && moments_after(timeline, time, &Progress::lines) >= 5) return true;
   return !death.oom && later_program_succeeded(timeline, time);
 }

@@ -7,6 +7,7 @@
 namespace jobmedic {
 
 Count steps_between(const Timeline& timeline, Millis from, Millis to);
+Millis cpu_between(const Timeline& timeline, Millis from, Millis to);
 
 // When a step counter last moved, up to `time`.
 std::optional<Millis> last_step_time(const Timeline& timeline, Millis time);

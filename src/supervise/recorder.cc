@@ -127,6 +127,7 @@ void Recorder::tick(const std::vector<int>& ready) {
   }
   commit(std::move(events), now);
   tick_cost_ = thread_cpu_time() - started;
+  pace_.ticked(now, tick_cost_);
 }
 
 void Recorder::glance(Millis now, Events& events) {

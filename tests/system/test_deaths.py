@@ -37,6 +37,13 @@ ROUTINE = {
     "timeout": [f"timeout -s KILL 0.4 {line(trainer('--steps 900'))} || true"],
     "false tests": ["grep -q x /dev/null; (sleep 0.2; exit 3); true"],
     "an old log": ["cat old.log"],
+    "an old log among failing tools": [
+        "timeout 0.2 sleep 9",
+        "cat old.log",
+        "sleep 0.2",
+        "timeout 0.2 sleep 9",
+        "true",
+    ],
 }
 ROUTINE_IN_PYTHON = {
     "terminated pool": """
@@ -120,7 +127,7 @@ def test_a_crash_too_quick_to_see_is_taken_from_the_shell(medic):
 
 
 def test_the_first_failure_is_blamed_not_the_last(medic):
-    second = medic.file("second.py", "open('tokens.bin')")
+    second = medic.file("second.py", "import time; time.sleep(0.3); open('tokens.bin')")
     result = medic.run(medic.script(line(trainer("--fate raise")), f"{PYTHON} {second}"))
     result.expect("crash.exception", "KeyError")
     assert "FileNotFoundError" in result.texts("consequences")

@@ -70,7 +70,7 @@ def test_our_own_warning_is_not_taken_for_the_jobs_output(medic, memory_group):
 
 
 def test_a_leak_in_a_job_that_prints_nothing(medic, memory_group):
-    job = python("import time\nkept = []\nwhile True: kept.append(b'x' * (1 << 20)); time.sleep(0.03)")
+    job = python("import time\nkept = []\nwhile True: kept.append(b'x' * (1 << 20)); time.sleep(0.04)")
     medic.run(job, under=memory_group(150).enter).expect("host.oom", "a leak")
 
 
