@@ -1,6 +1,7 @@
 #include "catalogue/signatures.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "catalogue/rule_table.h"
 #include "record/enum_names.h"

@@ -20,7 +20,7 @@ bool is_team_member(const Death& death) {
 }
 
 bool only_reports_another(const Death& death) {
-  return death.manner() == Manner::exception && death.exception && death.exception->decisive->consequence;
+  return death.manner() == Manner::exception && !death.raised_own_error();
 }
 
 // Run by shells and launchers alone, none of which can handle an error as a program can.
@@ -178,10 +178,9 @@ const Death* blame_hidden_failure(const Timeline& timeline, const Deaths& deaths
 const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time,
                               bool known_to_be_stuck) {
   return earliest(deaths, [&](const Death& death) {
-    const bool raised = death.manner() == Manner::exception && !only_reports_another(death);
     if (death.end.time >= time || death.is_root()) return false;
     if (!is_team_member(death)) return death.is_violent() && !has_recovered(timeline, death);
-    if (!death.is_violent() && !raised && death.end.signal != SIGKILL) return false;
+    if (!death.is_violent() && !death.raised_own_error() && death.end.signal != SIGKILL) return false;
     // Only a job that has since stopped was living off its queue.
     const auto last_step = last_step_time(timeline, time);
     const bool stuck = known_to_be_stuck ||
@@ -200,7 +199,7 @@ const SignalReceived* ending_signal(const Timeline& timeline) {
     if (received.time > ended + kReportingLag) break;
     const bool took_effect =
         end != nullptr && (end->signal == received.signal || end->exit_code == 128 + received.signal);
-    // Under nohup a hang-up does nothing, and the job may fail later for a reason of its own.
+    // A job that trained on after the signal had survived it.
     const bool asked_to_stop =
         is_one_of(received.signal, {SIGTERM, SIGINT, SIGHUP, SIGQUIT}) &&
         ended - received.time <= kLongestShutdown &&

@@ -38,6 +38,9 @@ struct Death {
   [[nodiscard]] bool is_violent() const {
     return manner() == Manner::out_of_memory || manner() == Manner::crash;
   }
+  [[nodiscard]] bool raised_own_error() const {
+    return manner() == Manner::exception && exception && !exception->decisive->consequence;
+  }
   [[nodiscard]] bool has_status() const { return end.exit_code || end.signal; }
 };
 

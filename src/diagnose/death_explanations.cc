@@ -12,14 +12,6 @@
 namespace jobmedic {
 namespace {
 
-void add_last_line(const Timeline& timeline, const Death& death, Verdict& verdict) {
-  const Progress progress = timeline.progress_at(death.end.time + (death.is_root() ? kReportingLag : 0ms));
-  const bool is_notice = death.notice != nullptr && progress.lines >= death.notice->output_line;
-  if (progress.last_line && progress.time >= death.process.time && !is_notice) {
-    verdict.evidence.push_back({{"evidence.last-line"}, progress.time, progress.last_line});
-  }
-}
-
 std::string message_of(const Traceback& traceback) {
   const std::string& text = traceback.quote.text;
   const auto start = text.find(traceback.type);

@@ -30,9 +30,8 @@ Verdict explain_death(const Timeline& timeline, const Death& death) {
   if (manner == Manner::signal) return explain_signal(timeline, death, nullptr);
   if (const SignatureMatch* match = fatal_signature(timeline, death))
     return explain_signature(timeline, death, *match);
-  const bool own_error =
-      manner == Manner::exception && death.exception && !death.exception->decisive->consequence;
-  if (auto verdict = own_error ? std::nullopt : explain_reached_limit(timeline, death)) return *verdict;
+  if (auto verdict = death.raised_own_error() ? std::nullopt : explain_reached_limit(timeline, death))
+    return *verdict;
   if (manner == Manner::exception && death.exception)
     return explain_exception(timeline, death, *death.exception);
   return manner == Manner::crash ? explain_crash(timeline, death) : explain_exit_code(timeline, death);
@@ -59,13 +58,16 @@ std::optional<Verdict> explain_last_words(const Timeline& timeline, Millis time,
 }
 
 Diagnosis diagnose_failure(const Timeline& timeline, const Deaths& deaths) {
-  if (const SignalReceived* received = ending_signal(timeline)) {
+  const Death* culprit = blame_failure(timeline, deaths);
+  const SignalReceived* received = ending_signal(timeline);
+  // Under nohup a hang-up usually does nothing, though torchrun catches it and ends all the same.
+  const bool own_reason = culprit != nullptr && (culprit->is_violent() || culprit->raised_own_error());
+  if (received != nullptr && !(received->ignored && own_reason)) {
     // Someone who ends a job that hangs wants to know why it hung.
     if (const Death* earlier = blame_standstill(timeline, deaths, received->time))
       return blame(timeline, *earlier);
     return {explain_signal(timeline, whole_job(timeline, received->time), received)};
   }
-  const Death* culprit = blame_failure(timeline, deaths);
   if (culprit == nullptr) return {explain_exit_code(timeline, whole_job(timeline, timeline.latest_time()))};
   if (culprit->manner() == Manner::exit_code && culprit->process.role == Role::shell) {
     if (auto verdict = explain_last_words(timeline, culprit->end.time, kReportingLag))

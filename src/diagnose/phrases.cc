@@ -112,6 +112,14 @@ void add_notice(const Death& death, Verdict& verdict) {
     verdict.evidence.push_back(quoted_line(death.notice->quote, death.notice->time));
 }
 
+void add_last_line(const Timeline& timeline, const Death& death, Verdict& verdict) {
+  Progress progress = timeline.progress_at(death.end.time + (death.is_root() ? kReportingLag : 0ms));
+  if (death.notice != nullptr && progress.lines >= death.notice->output_line)
+    progress = timeline.progress_at(death.notice->time - 1ms);
+  if (!progress.last_line || progress.time < death.process.time || progress.last_line_is_step) return;
+  verdict.evidence.push_back({{"evidence.last-line"}, progress.time, progress.last_line});
+}
+
 void add_last_progress(const Timeline& timeline, Millis from, Millis to, Verdict& verdict) {
   const auto step = timeline.progress_at(to).step;
   const auto time = last_step_time(timeline, to);

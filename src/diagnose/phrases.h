@@ -33,6 +33,7 @@ Note quoted_line(const Quote& quote, Millis time);
 void add_command(const Death& death, Verdict& verdict);
 void add_call_path(const Exception& exception, Verdict& verdict);
 void add_notice(const Death& death, Verdict& verdict);
+void add_last_line(const Timeline& timeline, const Death& death, Verdict& verdict);
 void add_last_progress(const Timeline& timeline, Millis from, Millis to, Verdict& verdict);
 
 // The innermost frame of the job's own code; failing that, the innermost of all. Null without frames.

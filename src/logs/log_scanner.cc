@@ -42,6 +42,7 @@ void LogScanner::scan_line(const Quote& line, Millis time, Events& found) {
   progressed_ = true;
   if (trim(text).empty()) return;
   progress_.last_line = excerpt(line, kLongestQuote / 2);
+  progress_.last_line_is_step = false;
 
   if (tracebacks_.size() > kMostRanks) tracebacks_.clear();
   auto& parser = tracebacks_[rank];
@@ -84,7 +85,7 @@ void LogScanner::count_step(std::string_view text, std::optional<int> rank) {
   if (!steps_.read(text, rank)) return;
   ++progress_.steps;
   progress_.step = steps_.latest();
-  progressed_ = true;
+  progress_.last_line_is_step = true;
 }
 
 bool LogScanner::is_flooding(const std::string& what, Millis time) {

@@ -56,7 +56,7 @@ template <class F> void fields(Sample& e, F f) {
 template <class F> void fields(OomKills& e, F f) { f("t", e.time); f("pool", e.pool); f("count", e.count); }
 template <class F> void fields(SignalReceived& e, F f) {
   f("t", e.time); f("signal", e.signal); f("from_terminal", e.from_terminal); f("sender_pid", e.sender_pid);
-  f("sender", e.sender);
+  f("sender", e.sender); f("ignored", e.ignored);
 }
 template <class F> void fields(Quote& e, F f) { f("source", e.source); f("line", e.line); f("text", e.text); }
 template <class F> void fields(Step& e, F f) {
@@ -64,6 +64,7 @@ template <class F> void fields(Step& e, F f) {
 }
 template <class F> void fields(Progress& e, F f) {
   f("t", e.time); f("lines", e.lines); f("steps", e.steps); f("step", e.step); f("last_line", e.last_line);
+  f("last_line_is_step", e.last_line_is_step);
 }
 template <class F> void fields(Frame& e, F f) { f("file", e.file); f("line", e.line); f("function", e.function); }
 template <class F> void fields(Traceback& e, F f) {

@@ -158,6 +158,7 @@ struct SignalReceived {
   Millis time{};
   int signal = 0;
   bool from_terminal = false;
+  bool ignored = false;  // the job was started with it ignored, as under nohup
   std::optional<int> sender_pid;
   std::string sender;
 };
@@ -182,6 +183,7 @@ struct Progress {
   Count steps = 0;  // how many times a step counter moved
   std::optional<Step> step;
   std::optional<Quote> last_line;
+  bool last_line_is_step = false;  // or a progress bar has moved since
 };
 
 struct Frame {

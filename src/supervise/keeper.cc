@@ -111,6 +111,7 @@ class Keeper {
           .time = setup_->clock.elapsed(),
           .signal = packet.value,
           .from_terminal = packet.from_kernel,
+          .ignored = is_ignored(packet.value),
           .sender_pid = packet.sender_pid > 0 ? std::optional(packet.sender_pid) : std::nullopt});
     }
     const bool to_group = reached_everyone(packet.value);

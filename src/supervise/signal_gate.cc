@@ -29,6 +29,11 @@ void SignalGate::restore() const {
   ::sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
 }
 
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 void let_through(int signal) {
   sigset_t one;
   sigemptyset(&one);

@@ -32,6 +32,8 @@ class SignalGate {
   bool children_were_ignored_ = false;
 };
 
+bool is_ignored(int signal);
+
 // Lets a signal that is pending for this process take its default effect, then blocks it again.
 void let_through(int signal);
 

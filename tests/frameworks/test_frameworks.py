@@ -52,6 +52,7 @@ def test_a_paddle_transformer_killed_after_loading_under_a_script(medic, memory_
     words = [
         "800 MiB",
         "--do_train",
+        "last line of output: Loaded parameters",
         "too big from the start",
         "use --batch_size 3 in place of --batch_size 6",
     ]

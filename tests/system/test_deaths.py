@@ -236,5 +236,12 @@ def test_a_signal_to_jobmedic_names_its_sender(medic):
     run.finish().expect("killed.signal", "SIGTERM", f"pid {os.getpid()}")
 
 
+def test_a_hangup_under_nohup_is_not_blamed_for_a_later_error(medic):
+    run = medic.start(trainer("--pause 1 --fate raise --at 1"), under=["nohup"])
+    run.job_pid()
+    os.killpg(run.pid, signal.SIGHUP)
+    run.finish().expect("crash.exception", "KeyError")
+
+
 def test_timeout_is_a_time_limit(medic):
     medic.run(["timeout", "0.5", *trainer("--steps 900")]).expect("killed.time-limit", "trainer.py")
