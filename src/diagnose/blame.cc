@@ -11,13 +11,8 @@
 namespace jobmedic {
 namespace {
 
-// A trainer goes on for a while on the batches that its dead worker had queued.
-constexpr Count kMostQueuedSteps = 100;
 constexpr Millis kLongestShutdown = 60s;
-
-bool is_team_member(const Death& death) {
-  return death.process.role == Role::worker || death.process.role == Role::rank;
-}
+constexpr int kTimedOut = 124;
 
 bool only_reports_another(const Death& death) {
   return death.manner() == Manner::exception && !death.raised_own_error();
@@ -80,16 +75,17 @@ const Death* origin_of_exit_code(const Timeline& timeline, const Deaths& deaths)
 bool may_explain_failure(const Timeline& timeline, const Death& death, const Deaths& deaths) {
   if (death.is_violent()) return true;
   if (death.manner() == Manner::exception) {
-    if (death.is_root() || is_team_member(death)) return true;
+    if (death.is_root() || death.is_team_member()) return true;
     return !was_handled(timeline, death, deaths) &&
            (!is_probe(death) || origin_of_exit_code(timeline, deaths) == &death);
   }
   if (death.manner() != Manner::signal) return false;
-  if (death.is_root() || passed_status_up(timeline, death) || timed_out(timeline, death)) return true;
+  if (death.is_root() || passed_status_up(timeline, death)) return true;
+  if (timed_out(timeline, death)) return timeline.root_end()->exit_code == kTimedOut;
   const bool named_by_program = death.notice != nullptr && !is_script_step(timeline, death);
   if (named_by_program || (death.notice != nullptr && death.process.role == Role::rank)) return true;
   if (was_handled(timeline, death, deaths)) return false;
-  return was_ended_from_outside(timeline, death) || (death.end.signal == SIGKILL && is_team_member(death));
+  return was_ended_from_outside(timeline, death) || (death.end.signal == SIGKILL && death.is_team_member());
 }
 
 // The program that ran it may have expected it to fail, unless it was doing the job's main work.
@@ -138,6 +134,22 @@ const Death* earliest(const Deaths& deaths, Test test) {
   return first;
 }
 
+// The earliest, unless a violent death cannot be its consequence.
+template <class Test>
+const Death* first_cause(const Deaths& deaths, Test test) {
+  const Death* first = earliest(deaths, test);
+  if (first == nullptr || first->is_violent()) return first;
+  const Death* stronger = earliest(deaths, [&](const Death& death) {
+    // An error caused by a dying process can be printed before the kernel has finished with that process.
+    const bool killed_before =
+        death.oom && death.oom->counter != nullptr && death.oom->counter->time <= first->onset();
+    const bool in_later_program =
+        death.is_violent() && death.process.time >= first->end.time && !first->is_team_member();
+    return (killed_before || in_later_program) && test(death);
+  });
+  return stronger != nullptr ? stronger : first;
+}
+
 }  // namespace
 
 const Death* blame_failure(const Timeline& timeline, const Deaths& deaths) {
@@ -145,16 +157,7 @@ const Death* blame_failure(const Timeline& timeline, const Deaths& deaths) {
     return !only_reports_another(death) && may_explain_failure(timeline, death, deaths) &&
            !has_recovered(timeline, death);
   };
-  const Death* first = earliest(deaths, explains);
-  // An error caused by a dying process can be printed before the kernel has finished with that process.
-  const auto overtaken = [&](const Death& death) {
-    return death.oom && death.oom->counter != nullptr && death.oom->counter->time <= first->onset() &&
-           explains(death);
-  };
-  if (first != nullptr) {
-    const Death* killed = earliest(deaths, overtaken);
-    return killed != nullptr ? killed : first;
-  }
+  if (const Death* first = first_cause(deaths, explains)) return first;
   const Death* reporter = earliest(deaths, [&](const Death& death) {
     return only_reports_another(death) && !has_recovered(timeline, death);
   });
@@ -163,14 +166,15 @@ const Death* blame_failure(const Timeline& timeline, const Deaths& deaths) {
   const Death* silent = earliest(deaths, [&](const Death& death) {
     return death.manner() == Manner::exit_code && death.process.role != Role::shell &&
            death.end.time <= reporter->onset() + kReportingLag &&
-           reporter->onset() - death.end.time <= (is_team_member(death) ? kLongestShutdown : kReportingLag) &&
+           reporter->onset() - death.end.time <=
+               (death.is_team_member() ? kLongestShutdown : kReportingLag) &&
            !has_recovered(timeline, death);
   });
   return silent != nullptr ? silent : reporter;
 }
 
 const Death* blame_hidden_failure(const Timeline& timeline, const Deaths& deaths) {
-  return earliest(deaths, [&](const Death& death) {
+  return first_cause(deaths, [&](const Death& death) {
     return is_hidden_failure(timeline, death) && !has_recovered(timeline, death);
   });
 }
@@ -179,7 +183,7 @@ const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Mi
                               bool known_to_be_stuck) {
   return earliest(deaths, [&](const Death& death) {
     if (death.end.time >= time || death.is_root()) return false;
-    if (!is_team_member(death)) return death.is_violent() && !has_recovered(timeline, death);
+    if (!death.is_team_member()) return death.is_violent() && !has_recovered(timeline, death);
     if (!death.is_violent() && !death.raised_own_error() && death.end.signal != SIGKILL) return false;
     // Only a job that has since stopped was living off its queue.
     const auto last_step = last_step_time(timeline, time);
@@ -210,6 +214,13 @@ const SignalReceived* ending_signal(const Timeline& timeline) {
   return latest_fatal;
 }
 
+bool ended_itself(const Timeline& timeline) {
+  const Process* root = timeline.find(kRootProcess);
+  const SignalReceived* received = ending_signal(timeline);
+  return root != nullptr && root->seen.role == Role::shell && received != nullptr &&
+         received->signal == SIGTERM && received->sender_pid == root->seen.pid;
+}
+
 bool is_probe(const Death& death) {
   const auto program = program_of(death.process.command);
   return death.exception && (program == "-c" || program == "-") &&
@@ -221,7 +232,7 @@ bool timed_out(const Timeline& timeline, const Death& death) {
   // With -s KILL it kills its whole group, itself included.
   const auto fired = [](const Process* process) {
     return process != nullptr && program_of(process->seen.command) == "timeout" && process->end &&
-           (process->end->exit_code == 124 || process->end->signal == SIGKILL ||
+           (process->end->exit_code == kTimedOut || process->end->signal == SIGKILL ||
             (!process->end->exit_code && !process->end->signal));
   };
   return fired(timeline.find(death.process.id)) ||

@@ -18,6 +18,9 @@ const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Mi
 // The signal from outside that ended the job, if one did.
 const SignalReceived* ending_signal(const Timeline& timeline);
 
+// The script cleaned up with `trap 'kill 0' EXIT`, so its status says nothing of how it went.
+bool ended_itself(const Timeline& timeline);
+
 // A one-liner that only tries whether something can be imported.
 bool is_probe(const Death& death);
 

@@ -35,6 +35,9 @@ struct Death {
   [[nodiscard]] Manner manner() const;
   [[nodiscard]] Millis onset() const;
   [[nodiscard]] bool is_root() const { return process.id == kRootProcess; }
+  [[nodiscard]] bool is_team_member() const {
+    return process.role == Role::worker || process.role == Role::rank;
+  }
   [[nodiscard]] bool is_violent() const {
     return manner() == Manner::out_of_memory || manner() == Manner::crash;
   }

@@ -181,9 +181,8 @@ Verdict explain_exit_code(const Timeline& timeline, const Death& death) {
   Verdict verdict{.cause = death.process.role == Role::worker ? cause::kWorkerDied : cause::kUnknown,
                   .certainty = Certainty::possible,
                   .summary = {"summary.exit-code", {{"who", who(death.process)}, {"status", status}}}};
-  const bool worker = death.process.role == Role::worker;
-  if (!worker) add_last_line(timeline, death, verdict);
-  if (worker) verdict.fixes.push_back(advice("fix.debug-without-workers"));
+  add_last_line(timeline, death, verdict);
+  if (death.process.role == Role::worker) verdict.fixes.push_back(advice("fix.debug-without-workers"));
   verdict.evidence.push_back(how_it_ended(death));
   add_command(death, verdict);
   add_last_progress(timeline, death.process.time, death.end.time, verdict);

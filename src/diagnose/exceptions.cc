@@ -4,6 +4,7 @@
 #include <map>
 
 #include "diagnose/death.h"
+#include "diagnose/recovery.h"
 #include "record/command_line.h"
 
 namespace jobmedic {
@@ -56,6 +57,17 @@ bool could_have_ended(const Exception& exception, const Death& death) {
              : ran_from(first.frames.front(), process.command);
 }
 
+bool outlived(const Timeline& timeline, const Exception& exception, const Death& death) {
+  const Millis raised = exception.last->time;
+  if (exception.first->thrower == Thrower::thread)
+    return steps_between(timeline, raised, death.end.time) > kMostQueuedSteps;
+  // Without a status, even going on printing is taken to show that it was handled.
+  const bool printed_on = timeline.progress_at(death.end.time - 1ms).time > raised + kSameMoment;
+  if (!death.has_status() && printed_on && !has_failed(timeline)) return true;
+  // Other processes go on counting while a worker or a rank winds down.
+  return !death.is_team_member() && steps_followed(timeline, raised, death.end.time);
+}
+
 // An exception ends a process with an exit code, so prefer those; then the first to end.
 Death* owner_of(const Timeline& timeline, const Exception& exception, Deaths& deaths) {
   const auto misfit = [&](const Death& death) {
@@ -68,11 +80,8 @@ Death* owner_of(const Timeline& timeline, const Exception& exception, Deaths& de
   };
   Death* best = nullptr;
   for (auto& death : deaths) {
-    // Without a status, a process that went on printing is taken to have handled it.
-    const bool went_on = timeline.progress_at(death.end.time - 1ms).time > exception.last->time + kSameMoment;
-    if (!death.has_status() && went_on && !has_failed(timeline)) continue;
-    if (could_have_ended(exception, death) && (best == nullptr || misfit(death) < misfit(*best)))
-      best = &death;
+    if (!could_have_ended(exception, death) || outlived(timeline, exception, death)) continue;
+    if (best == nullptr || misfit(death) < misfit(*best)) best = &death;
   }
   return best;
 }
@@ -104,9 +113,7 @@ void attach_exceptions(const Timeline& timeline, Deaths& deaths) {
     // The last exception is the fatal one, unless it only reports an earlier one, such as a reader thread's.
     const bool reports_earlier =
         owner->exception && exception.decisive->consequence && !owner->exception->decisive->consequence &&
-        timeline.progress_at(exception.first->time).steps -
-                timeline.progress_at(owner->exception->last->time).steps <
-            100 &&
+
         (owner->exception->first->thrower != Thrower::main || reaches_top(*owner->exception));
     if (reports_earlier) {
       owner->exception->relayed = true;

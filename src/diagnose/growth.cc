@@ -102,9 +102,13 @@ std::optional<Growth> threatening_growth(const Timeline& timeline, std::string_v
                                         points.end());
     const Millis period = last.time - window.front().time;
     const Count steps = steps_between(timeline, window.front().time, last.time);
-    const bool looping =
-        steps >= kFewestSteps && steps_between(timeline, last.time - period / 4, last.time) > 0;
-    if (period < (looping ? kShortestTrend : shortest_without_steps)) continue;
+    const Millis start = window.front().time;
+    const bool looping = steps >= kFewestSteps && steps_between(timeline, start, start + period / 4) > 0 &&
+                         steps_between(timeline, last.time - period / 4, last.time) > 0;
+    // A program that is flat out for a minute without a step may just be starting up.
+    const bool flat_out = cpu_between(timeline, start, last.time) * 2 > period;
+    const Millis shortest = std::max<Millis>(shortest_without_steps, flat_out ? 60s : 3s);
+    if (period < (looping ? kShortestTrend : shortest)) continue;
     const auto rise = steady_rise(window, !looping);
     if (rise && *rise >= std::max(last.headroom, last.used / 50)) return Growth{*rise, period, looping};
   }
@@ -118,9 +122,7 @@ MemoryHistory memory_history(const Timeline& timeline, std::string_view pool, Mi
   const Millis from = looping ? first_step_after(timeline, born).value_or(born) : born;
   const Millis to = std::min(died - 1ms, looping ? last_step_time(timeline, died).value_or(died) : died);
   // Growth that began long after the start, with no step in it, is one large allocation and no leak.
-  // And a program that is flat out for its first minute may just be starting up.
-  const bool flat_out = cpu_between(timeline, born, died) * 2 > died - born;
-  const Millis shortest = std::max<Millis>(flat_out ? 60s : 3s, (died - born) / 2);
+  const Millis shortest = (died - born) / 2;
   for (const Millis until : {to, died - 1ms}) {
     if (const auto growth = threatening_growth(timeline, pool, from, until, shortest))
       return {.shape = Shape::leak, .growth = *growth};
@@ -141,7 +143,7 @@ std::optional<MemoryForecast> forecast_memory(const Timeline& timeline) {
   // With half still free, any growth may yet level off.
   if (pool == nullptr || !pool->limit || pool->used < *pool->limit / 2) return std::nullopt;
   const Bytes room = headroom(latest, *pool).value_or(0);
-  const auto growth = threatening_growth(timeline, pool->name, 0ms, latest.time, 20s);
+  const auto growth = threatening_growth(timeline, pool->name, 0ms, latest.time, 10s);
   if (!growth || growth->period < 2s || ends_in_time(timeline, *growth, room, latest.time))
     return std::nullopt;
   // Memory that rises through each epoch and then falls has been this high before.

@@ -128,7 +128,7 @@ Diagnosis diagnose(const Timeline& timeline, const Deaths& deaths, RunState stat
   if (const auto since = stalled_since(timeline)) return diagnose_stall(timeline, deaths, *since);
   if (state == RunState::running) return {{.summary = {"summary.running"}}};
   if (state == RunState::cut_off) return diagnose_cut_off(timeline, deaths);
-  if (has_failed(timeline)) return diagnose_failure(timeline, deaths);
+  if (has_failed(timeline) && !ended_itself(timeline)) return diagnose_failure(timeline, deaths);
   if (const Death* culprit = blame_hidden_failure(timeline, deaths)) return blame(timeline, *culprit);
   return {{.summary = {"summary.healthy"}}};
 }

@@ -217,7 +217,7 @@ Verdict explain_oom_kill(const Timeline& timeline, const Death& death) {
   add_command(death, verdict);
   add_notice(death, verdict);
   const MemoryPool* pool = add_memory_findings(timeline, death, verdict);
-  if (death.process.role != Role::worker) add_last_line(timeline, death, verdict);
+  add_last_line(timeline, death, verdict);
   const Argument limit =
       pool != nullptr ? limit_phrase(pool->name, pool->limit.value_or(0)) : nested({"limit.unknown"});
   verdict.summary = {

@@ -79,7 +79,8 @@ Note quoted_line(const Quote& quote, Millis time) { return {{"evidence.line"}, t
 
 void add_command(const Death& death, Verdict& verdict) {
   constexpr std::size_t kLongest = 160;
-  if (death.process.command.size() < 2 || death.is_root()) return;
+  const bool boilerplate = death.process.role == Role::worker && program_of(death.process.command) == "-c";
+  if (death.process.command.size() < 2 || death.is_root() || boilerplate) return;
   verdict.evidence.push_back(
       {{"evidence.command", {{"command", short_command(death.process.command, kLongest)}}}});
 }
@@ -116,7 +117,10 @@ void add_last_line(const Timeline& timeline, const Death& death, Verdict& verdic
   Progress progress = timeline.progress_at(death.end.time + (death.is_root() ? kReportingLag : 0ms));
   if (death.notice != nullptr && progress.lines >= death.notice->output_line)
     progress = timeline.progress_at(death.notice->time - 1ms);
-  if (!progress.last_line || progress.time < death.process.time || progress.last_line_is_step) return;
+  // Among several ranks or workers, the last line is as likely another's.
+  if (death.is_team_member() || !progress.last_line || progress.time < death.process.time ||
+      progress.last_line_is_step)
+    return;
   verdict.evidence.push_back({{"evidence.last-line"}, progress.time, progress.last_line});
 }
 

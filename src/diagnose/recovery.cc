@@ -8,11 +8,11 @@ namespace jobmedic {
 namespace {
 
 // Counting separate moments, not steps, keeps one flush of an old buffer from passing for progress.
-Count moments_after(const Timeline& timeline, Millis time, Count Progress::* total) {
+Count moments_between(const Timeline& timeline, Millis from, Millis to, Count Progress::* total) {
   Count moments = 0;
   Count previous = 0;
   for (const auto& progress : timeline.progress) {
-    if (progress.time > time + kSameMoment && progress.*total > previous) ++moments;
+    if (progress.time > from + kSameMoment && progress.time <= to && progress.*total > previous) ++moments;
     previous = progress.*total;
   }
   return moments;
@@ -51,11 +51,11 @@ bool had_completed(const Timeline& timeline, Millis time) {
   return step && step->total && step->value + 1 >= *step->total;  // some count from 0
 }
 
-bool steps_followed(const Timeline& timeline, Millis time) {
-  const Count moments = moments_after(timeline, time, &Progress::steps);
+bool steps_followed(const Timeline& timeline, Millis time, Millis until) {
+  const Count moments = moments_between(timeline, time, until, &Progress::steps);
   if (has_failed(timeline)) return moments >= 3;
-  const bool several = steps_between(timeline, time, Millis::max()) >= 3;
-  return moments >= 2 || (several && (moments > 0 || had_completed(timeline, Millis::max())));
+  const bool several = steps_between(timeline, time, until) >= 3;
+  return moments >= 2 || (several && (moments > 0 || had_completed(timeline, until)));
 }
 
 bool has_recovered(const Timeline& timeline, const Death& death) {
@@ -68,7 +68,7 @@ bool has_recovered(const Timeline& timeline, const Death& death) {
 
   const Millis own_cpu = death.end.last_usage ? death.end.last_usage->cpu : 0ms;
   if (cpu_between(timeline, time, Millis::max()) >= std::max<Millis>(own_cpu, 1s)) return true;
-  if (afterwards >= 1s && moments_after(timeline, time, &Progress::lines) >= 5) return true;
+  if (afterwards >= 1s && moments_between(timeline, time, Millis::max(), &Progress::lines) >= 5) return true;
   return !death.oom && later_program_succeeded(timeline, time);
 }
 

@@ -139,6 +139,28 @@ def test_a_failed_probe_is_not_blamed_for_a_later_failure(medic):
     )
 
 
+def test_an_optional_step_is_not_blamed_for_a_later_programs_end(medic):
+    optional = line(trainer("--fate raise --at 1"))
+    medic.run(medic.script(optional, line(trainer("--fate null --at 1 --pause 0.3")))).expect(
+        "crash.segfault"
+    )
+    job = medic.script("timeout 0.2 sleep 9", line(trainer("--fate raise --at 1")))
+    medic.run(job).expect("crash.exception")
+
+
+def test_an_error_logged_long_before_is_not_blamed_for_an_exit_code(medic):
+    steps = "\nfor step in range(20): print('step', step); time.sleep(0.04)\nraise SystemExit(3)"
+    job = python("import time, traceback\n" + dedent(ROUTINE_IN_PYTHON["logged exception"]) + steps)
+    medic.run(job).expect("unknown", "status 3")
+
+
+@pytest.mark.parametrize(("arguments", "cause"), [("", "none"), ("--fate raise", "crash.exception")])
+def test_a_script_that_cleans_up_with_kill_0(medic, arguments, cause):
+    result = medic.run(medic.script("trap 'kill 0' EXIT", "sleep 60 &", line(trainer(arguments))))
+    result.expect(cause)
+    assert result.status == 143
+
+
 def test_a_child_error_that_the_parent_handled_is_not_blamed(medic):
     parent = medic.file(
         "parent.py", f"import subprocess\nsubprocess.run({trainer('--fate raise --at 1')})\nint('x')"

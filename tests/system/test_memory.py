@@ -74,6 +74,20 @@ def test_a_leak_in_a_job_that_prints_nothing(medic, memory_group):
     medic.run(job, under=memory_group(150).enter).expect("host.oom", "a leak")
 
 
+def test_a_start_up_that_runs_into_training_gets_no_forecast(medic, memory_group):
+    job = python("""
+        import time
+        kept = []
+        while len(kept) < 150:
+            if time.process_time() * 50 > len(kept):
+                kept.append(b"x" * (1 << 20))
+        for step in range(40):
+            print("step", step)
+            time.sleep(0.02)
+    """)
+    medic.run(job, under=memory_group(200).enter).expect_silence()
+
+
 def test_a_busy_start_up_is_no_leak(medic, memory_group):
     job = python("""
         import time
