@@ -27,7 +27,7 @@ constexpr unsigned long kPidfdGetInfo = _IOWR(0xFF, 11, PidfdInfo);
 
 // These files come whole in one read, which spares a second call on the hottest path.
 std::optional<std::string> read_once(const Fd& file) {
-  std::array<char, 1536> text;  // NOLINT(*-member-init): filled by pread
+  std::array<char, 4096> text;  // NOLINT(*-member-init): filled by pread
   const auto got = ::pread(file.get(), text.data(), text.size(), 0);
   if (got <= 0) return std::nullopt;
   return std::string(text.data(), static_cast<std::size_t>(got));
@@ -67,12 +67,12 @@ std::optional<Bytes> ProcessHandle::resident() const {
 }
 
 std::optional<Usage> ProcessHandle::usage(const ProcStat& stat) const {
-  const auto status = read_from_start(status_);
+  const auto status = read_once(status_);
   if (!status) return std::nullopt;
   const auto memory =
       parse_held_memory(*status, contains(*status, "RssFile") ? "" : read_once(statm_).value_or(""));
   if (!memory) return std::nullopt;
-  const auto io = read("io").value_or("");
+  const auto io = read_once(open_file(folder_ + "io", O_RDONLY)).value_or("");
   return Usage{.memory = *memory,
                .address_space = stat.address_space,
                .cpu = stat.cpu,

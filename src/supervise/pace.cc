@@ -8,7 +8,7 @@ namespace jobmedic {
 namespace {
 
 constexpr Millis kFastestTick = 10ms;
-constexpr Millis kSlowestTick = 200ms;
+constexpr Millis kSlowestTick = 250ms;
 constexpr Millis kQuietTickNearLimit = 60ms;
 constexpr Bytes kFastestAllocation = 2 * kMiB;  // a millisecond; about what one thread can touch
 constexpr int kEasing = 8;  // after a change, a tick comes this many times sooner than the change was ago

@@ -74,8 +74,7 @@ void Recorder::begin(int job_pid) {
 
 std::vector<int> Recorder::wait_for_tick() {
   // In a fork storm every exit would wake us, so rest in proportion to the work just done.
-  const Millis rest = std::min(std::chrono::duration_cast<Millis>(tick_cost_ * 4), 50ms);
-  if (rest > 0ms) wait_until_ready(inbox_->descriptor(), POLLIN, rest);
+  if (rest_ > 0ms) wait_until_ready(inbox_->descriptor(), POLLIN, rest_);
 
   std::vector<pollfd> watched{{inbox_->descriptor(), POLLIN, 0}};
   for (const int descriptor : tree_.end_descriptors()) watched.push_back({descriptor, POLLIN, 0});
@@ -126,8 +125,9 @@ void Recorder::tick(const std::vector<int>& ready) {
     events.emplace_back(std::move(signal));
   }
   commit(std::move(events), now);
-  tick_cost_ = thread_cpu_time() - started;
-  pace_.ticked(now, tick_cost_);
+  const Cost cost = thread_cpu_time() - started;
+  pace_.ticked(now, cost);
+  rest_ = dead.empty() ? 0ms : std::min(std::chrono::duration_cast<Millis>(cost * 4), 50ms);
 }
 
 void Recorder::glance(Millis now, Events& events) {

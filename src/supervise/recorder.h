@@ -45,7 +45,7 @@ class Recorder {
   CpuBudget discovery_budget_{400, 30ms};
   CpuBudget output_budget_{20, 300ms};
   CpuBudget survey_budget_{400, 20ms};
-  Cost tick_cost_{};
+  Millis rest_{};
   Millis ticked_at_{};
   Millis frozen_until_{};
   Millis judged_at_{};

@@ -6,6 +6,7 @@
 #include <array>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "supervise/own_process.h"
 
@@ -25,10 +26,16 @@ void detach_keeping(std::initializer_list<int> descriptors) {
   }
 }
 
+// Waking for each line of a fast writer costs both of us more than letting a few gather.
+void gather_after_small_read(Stopwatch& since_last) {
+  if (std::exchange(since_last, {}).elapsed() < 1ms) std::this_thread::sleep_for(kGather);
+}
+
 int copy_output(const Channel& channel, Link& front) {
   const int source = channel.relay_end.get();
   const int destination = channel.destination();
   detach_keeping({source, destination, front.descriptor()});
+  Stopwatch last_small_read;
   for (Bytes to_drain = 0;;) {
     std::array<pollfd, 3> watched{
         {{source, POLLIN, 0}, {front.descriptor(), POLLIN, 0}, {destination, 0, 0}}};
@@ -44,8 +51,7 @@ int copy_output(const Channel& channel, Link& front) {
       channel.ring->publish(static_cast<std::size_t>(got));
       if (!write_all(destination, {space.data(), static_cast<std::size_t>(got)})) return 0;
     }
-    // Waking for each line of a fast writer costs both of us more than letting a few gather.
-    if (got > 0 && got < kSmallRead && !channel.is_terminal) std::this_thread::sleep_for(kGather);
+    if (got > 0 && got < kSmallRead && !channel.is_terminal) gather_after_small_read(last_small_read);
     if (to_drain > 0) {
       to_drain = got > 0 ? to_drain - got : 0;
       if (to_drain <= 0) front.send({.kind = Packet::Kind::drained});
