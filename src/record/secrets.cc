@@ -42,7 +42,7 @@ std::string mask_assignments(std::string_view text) {
   const char* copied = text.data();
   for (re2::StringPiece flag, key; RE2::FindAndConsume(&rest, kName, &flag, &key);) {
     const std::string_view name(flag.empty() ? key.data() : flag.data(), flag.size() + key.size());
-    if (!names_a_secret(name) || rest.substr(0, 2) == "--") continue;
+    if (!names_a_secret(name) || std::string_view(rest.data(), rest.size()).starts_with("--")) continue;
     re2::StringPiece double_quoted;
     re2::StringPiece single_quoted;
     re2::StringPiece bare;
