@@ -27,9 +27,10 @@ void add_traceback(const Exception& exception, Verdict& verdict) {
   }
 }
 
-Verdict reached_rlimit(const Death& death) {
+// `limit_signal` is SIGXCPU or SIGXFSZ, and says which limit; the process may have died of another.
+Verdict reached_rlimit(const Death& death, int limit_signal) {
   const Rlimits& limits = death.process.limits;
-  const bool cpu = death.end.signal == SIGXCPU;
+  const bool cpu = limit_signal == SIGXCPU;
   Verdict verdict{
       .cause = cpu ? cause::kTimeLimit : cause::kDiskFull,
       .summary = {cpu ? "summary.cpu-limit" : "summary.file-size-limit", {{"who", who(death.process)}}}};
@@ -113,7 +114,7 @@ Verdict explain_exception(const Timeline& timeline, const Death& death, const Ex
 
 Verdict explain_crash(const Timeline& timeline, const Death& death) {
   const int signal = death.end.signal.value_or(SIGABRT);
-  if (signal == SIGXCPU || signal == SIGXFSZ) return reached_rlimit(death);
+  if (signal == SIGXCPU || signal == SIGXFSZ) return reached_rlimit(death, signal);
   Verdict verdict{.cause = cause::kAbort,
                   .certainty = death.status_inferred ? Certainty::likely : Certainty::confirmed};
   const char* summary = signal == SIGABRT ? "summary.abort" : "summary.fatal-signal";
@@ -142,10 +143,7 @@ Verdict explain_crash(const Timeline& timeline, const Death& death) {
 
 Verdict explain_signal(const Timeline& timeline, const Death& death, const SignalReceived* received) {
   if (received == nullptr && used_up_cpu_time(death)) {
-    Death at_limit = death;
-    at_limit.end.signal = SIGXCPU;
-    Verdict verdict = reached_rlimit(at_limit);
-    verdict.evidence.front() = how_it_ended(death);
+    Verdict verdict = reached_rlimit(death, SIGXCPU);
     verdict.certainty = Certainty::likely;
     return verdict;
   }

@@ -113,9 +113,7 @@ Note describe_history(const MemoryHistory& history, Millis life, Count steps) {
   switch (history.shape) {
     case Shape::leak:
       return {{growth.with_steps ? "memory.leak-per-step" : "memory.leak",
-               {{"rate", rate_phrase(growth.bytes, growth.period)},
-                {"period", growth.period},
-                {"size", Size{growth.bytes}}}}};
+               {{"rate", rate_phrase(growth.bytes, growth.period)}, {"period", growth.period}}}};
     case Shape::spike: return {{"memory.spike", {{"usual", Size{history.usual}}, {"life", life}}}};
     case Shape::at_the_edge: return {{"memory.at-the-edge", {{"usual", Size{history.usual}}}}};
     case Shape::from_start: break;
@@ -198,14 +196,16 @@ const MemoryPool* add_memory_findings(const Timeline& timeline, const Death& dea
   return pool;
 }
 
+Argument limit_of(const MemoryPool* pool) {
+  return pool != nullptr ? limit_phrase(pool->name, pool->limit.value_or(0)) : nested({"limit.unknown"});
+}
+
 Note describe_kill(const Timeline& timeline, const Death& death, const OomFinding& finding) {
   const char* id = had_oom_counter(timeline, death) ? "oom.no-counter-rose" : "oom.no-counter";
   if (finding.counter != nullptr)
     id = finding.counter->pool == kHostPool ? "oom.host-counter" : "oom.cgroup-counter";
   const Message ending{death.end.signal ? "oom.sigkill" : "oom.vanished"};
-  return {
-      {id, {{"ending", nested(ending)}, {"cgroup", finding.counter != nullptr ? finding.counter->pool : ""}}},
-      death.end.time};
+  return {{id, {{"ending", nested(ending)}}}, death.end.time};
 }
 
 }  // namespace
@@ -218,11 +218,9 @@ Verdict explain_oom_kill(const Timeline& timeline, const Death& death) {
   add_notice(death, verdict);
   const MemoryPool* pool = add_memory_findings(timeline, death, verdict);
   add_last_line(timeline, death, verdict);
-  const Argument limit =
-      pool != nullptr ? limit_phrase(pool->name, pool->limit.value_or(0)) : nested({"limit.unknown"});
   verdict.summary = {
       finding.certainty == Certainty::confirmed ? "summary.oom-kill" : "summary.oom-kill-inferred",
-      {{"who", who(death.process)}, {"limit", limit}}};
+      {{"who", who(death.process)}, {"limit", limit_of(pool)}}};
   return verdict;
 }
 
@@ -264,9 +262,7 @@ Verdict explain_lost_to_memory(const Timeline& timeline) {
   verdict.evidence.push_back({{"oom.everything-killed"}, last.time});
   add_command(death, verdict);
   const MemoryPool* pool = add_memory_findings(timeline, death, verdict);
-  verdict.summary = {"summary.lost-to-memory",
-                     {{"limit", pool != nullptr ? limit_phrase(pool->name, pool->limit.value_or(0))
-                                                : nested({"limit.unknown"})}}};
+  verdict.summary = {"summary.lost-to-memory", {{"limit", limit_of(pool)}}};
   verdict.identity = {title_of(death.process)};
   return verdict;
 }

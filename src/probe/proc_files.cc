@@ -62,6 +62,16 @@ std::optional<Bytes> parse_held_memory(std::string_view status, std::string_view
   return std::max<Bytes>(0, *resident * kKiB - file_pages.value_or(0) * ::getpagesize()) + swapped;
 }
 
+Environment parse_environment(std::string_view text) {
+  Environment variables;
+  for (const auto entry : split(text, '\0')) {
+    const auto equals = entry.find('=');
+    if (equals != std::string_view::npos)
+      variables.emplace_back(entry.substr(0, equals), entry.substr(equals + 1));
+  }
+  return variables;
+}
+
 Rlimits parse_limits(std::string_view text) {
   return {.open_files = limit_named(text, "Max open files"),
           .open_files_hard = limit_named(text, "Max open files", 1),

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "record/events.h"
 
@@ -33,5 +35,9 @@ std::optional<ProcStat> parse_stat(std::string_view text);
 std::optional<Bytes> parse_held_memory(std::string_view status, std::string_view statm);
 
 Rlimits parse_limits(std::string_view text);
+
+// Names and values, which point into `text`.
+using Environment = std::vector<std::pair<std::string_view, std::string_view>>;
+Environment parse_environment(std::string_view text);
 
 }  // namespace jobmedic

@@ -125,12 +125,9 @@ void ProcessTree::review(Member& member, const ProcStat& stat, Millis now, Event
 void ProcessTree::identify(ProcessSeen& seen, const ProcessHandle& handle, const ProcStat& stat) {
   // A script may export a secret of its own, so learn these before masking the command.
   const auto environment = handle.read("environ").value_or("");
-  for (const auto entry : split(environment, '\0')) {
-    const auto equals = entry.find('=');
-    if (equals != std::string_view::npos)
-      mask_->learn_variable(entry.substr(0, equals), entry.substr(equals + 1));
-  }
-  if (!environment.empty()) seen.rank = rank_in_environment(environment);
+  const Environment variables = parse_environment(environment);
+  for (const auto& [name, value] : variables) mask_->learn_variable(name, value);
+  if (!environment.empty()) seen.rank = rank_in_environment(variables);
   const auto raw = handle.read("cmdline").value_or("");
   if (const auto words = split(raw, '\0'); !words.empty()) {
     seen.command = bounded(mask_->mask_command({words.begin(), words.end()}));

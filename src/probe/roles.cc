@@ -44,12 +44,9 @@ bool mentions(const Words& command, std::string_view part) {
 
 }  // namespace
 
-std::optional<int> rank_in_environment(std::string_view environment) {
+std::optional<int> rank_in_environment(const Environment& environment) {
   std::map<std::string_view, std::string_view> variables;
-  for (const auto entry : split(environment, '\0')) {
-    const auto equals = entry.find('=');
-    if (equals != std::string_view::npos) variables[entry.substr(0, equals)] = entry.substr(equals + 1);
-  }
+  for (const auto& [name, value] : environment) variables[name] = value;
   // A batch script gets SLURM_PROCID too, so it counts only within a step of several tasks.
   if (parse_int(variables["SLURM_STEP_NUM_TASKS"]).value_or(1) < 2) variables.erase("SLURM_PROCID");
   for (const char* name : {"RANK", "PADDLE_TRAINER_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {

@@ -101,9 +101,9 @@ TEST(Headroom, CountsOnlySwapThatTheGroupMayUse) {
 }
 
 TEST(Roles, RanksComeFromLaunchersNotFromBatchScripts) {
-  EXPECT_EQ(rank_in_environment("A=1\0PADDLE_TRAINER_ID=2\0"sv), 2);
-  EXPECT_EQ(rank_in_environment("SLURM_PROCID=0\0"sv), std::nullopt);
-  EXPECT_EQ(rank_in_environment("SLURM_PROCID=3\0SLURM_STEP_NUM_TASKS=4\0"sv), 3);
+  EXPECT_EQ(rank_in_environment(parse_environment("A=1\0PADDLE_TRAINER_ID=2\0"sv)), 2);
+  EXPECT_EQ(rank_in_environment(parse_environment("SLURM_PROCID=0\0"sv)), std::nullopt);
+  EXPECT_EQ(rank_in_environment(parse_environment("SLURM_PROCID=3\0SLURM_STEP_NUM_TASKS=4\0"sv)), 3);
   const ProcessSeen rank{.role = Role::rank, .rank = 1};
   EXPECT_EQ(role_of({.rank = 1, .command = {"nvidia-smi"}}, "", true, &rank), Role::main);
   EXPECT_EQ(role_of({.command = {"python", "-m", "paddle.distributed.launch"}}, "", true, nullptr),
