@@ -51,8 +51,15 @@ const Stack* Pythons::sample(const Subject& subject, Millis now) {
                     : Stack{};
   if (stack.empty()) return nullptr;
   stack.erase(stack.begin(), stack.end() - std::ssize(since_fork(stack)));
+  if (is_importing(stack)) last_importing_ = now;
+  if (is_training(stack)) last_training_ = now;
   shorten_stack(stack, kMostKeptFrames);
   return &entries_[subject.id].last.emplace(Whereabouts{now, std::move(stack)}).stack;
+}
+
+void Pythons::note_activities(Sample& sample) const {
+  sample.last_importing = last_importing_;
+  sample.last_training = last_training_;
 }
 
 std::optional<Whereabouts> Pythons::forget(ProcessId id) {

@@ -19,6 +19,9 @@ class Pythons {
   // Reads one stack, as cheaply as can be. The result lasts until the next call.
   const Stack* sample(const Subject& subject, Millis now);
 
+  // Notes in `sample` when a stack was last found importing, and training.
+  void note_activities(Sample& sample) const;
+
   // For a process that has ended.
   std::optional<Whereabouts> forget(ProcessId id);
 
@@ -34,6 +37,8 @@ class Pythons {
 
   PythonFinder finder_;
   std::map<ProcessId, Entry> entries_;
+  std::optional<Millis> last_importing_;
+  std::optional<Millis> last_training_;
 };
 
 }  // namespace jobmedic

@@ -165,6 +165,9 @@ struct Sample {
   Millis last_working{};
   Millis last_suspended{};
   std::optional<Frame> place_of_largest{};  // for a record that is cut off
+  // When a sampled Python stack last showed it.
+  std::optional<Millis> last_importing{};
+  std::optional<Millis> last_training{};  // a backward pass or an optimiser's step
 };
 
 // A pool's oom_kill counter rose. It is an event of its own so that thinning the samples cannot blur its

@@ -39,6 +39,12 @@ const Frame* innermost_python_frame(std::span<const Frame> stack);
 // Whether the frame is in the C or C++ runtime, through which every wait and every abort goes.
 bool is_plumbing(const Frame& frame);
 
+// Whether the stack is inside an import.
+bool is_importing(std::span<const Frame> stack);
+
+// Whether it is inside a framework's backward pass or optimiser.
+bool is_training(std::span<const Frame> stack);
+
 // Keeps the outermost and innermost frames, and prefers the job's own code to libraries between them.
 void shorten_stack(Stack& stack, std::size_t most);
 

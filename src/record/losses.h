@@ -57,4 +57,18 @@ inline std::string spaced_words(std::string_view name) {
 // So many finite values in a row end a spell.
 inline constexpr Count kLossRecovery = 50;
 
+// The keys on disk; see event_fields.h.
+// clang-format off
+template <class F> void fields(LossMark& e, F f) {
+  f("t", e.time); f("output_line", e.output_line); f("value", e.value); f("step", e.step); f("quote", e.quote);
+}
+template <class F> void fields(LossCurve& e, F f) {
+  f("name", e.name); f("measure", e.measure); f("first_step", e.first_step); f("beside_reward", e.beside_reward);
+  f("count", e.count); f("stride", e.stride); f("means", e.means); f("recent", e.recent); f("lowest", e.lowest);
+  f("highest", e.highest); f("unchanged", e.unchanged); f("first", e.first); f("last", e.last); f("jump", e.jump);
+  f("bad", e.bad); f("bad_at_end", e.bad_at_end); f("good_since_first_bad", e.good_since_first_bad);
+  f("good_at_end", e.good_at_end); f("first_bad", e.first_bad);
+}
+// clang-format on
+
 }  // namespace jobmedic

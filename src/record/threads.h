@@ -101,4 +101,26 @@ struct ProcessView {
   std::vector<ThreadView> threads;  // the main one first
 };
 
+// The keys on disk; see event_fields.h.
+// clang-format off
+template <class F> void fields(Wait& e, F f) {
+  f("kind", e.kind); f("object", e.object); f("name", e.name); f("timed", e.timed); f("owner", e.owner);
+  f("peers", e.peers); f("outside", e.outside);
+}
+template <class F> void fields(CallSample& e, F f) {
+  f("file_calls", e.file_calls); f("failures", e.failures); f("failing_files", e.failing_files); f("path", e.path);
+  f("error", e.error); f("missing", e.missing); f("circles", e.circles); f("wrote", e.wrote);
+}
+template <class F> void fields(ThreadView& e, F f) {
+  f("tid", e.tid); f("name", e.name); f("wait", e.wait); f("stack", e.stack); f("alike", e.alike);
+  f("watched", e.watched); f("still", e.still); f("calm", e.calm); f("busy", e.busy); f("unfed", e.unfed);
+  f("mute", e.mute); f("age", e.age); f("cpu_percent", e.cpu_percent); f("wakes", e.wakes); f("loop", e.loop);
+  f("calls", e.calls); f("pinned", e.pinned);
+}
+template <class F> void fields(ProcessView& e, F f) {
+  f("id", e.id); f("pid", e.pid); f("forked", e.forked); f("catches_signals", e.catches_signals);
+  f("stopped_itself", e.stopped_itself); f("threads", e.threads);
+}
+// clang-format on
+
 }  // namespace jobmedic

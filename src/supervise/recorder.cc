@@ -230,6 +230,7 @@ void Recorder::sample(Millis now, Events& events) {
       setup_->header.platform == Platform::kubernetes)
     judged_at_ = -1h;
   sample_places(sample);
+  pythons_.note_activities(sample);
   events.emplace_back(std::move(sample));
 }
 
