@@ -6,6 +6,7 @@ VENV := build/venv
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/jobmedic-dev
 FRAMEWORKS ?= $(CACHE)/frameworks
 PYTHONS ?= $(CACHE)/pythons
+HEALTHY_JOBS ?= 2000
 CXX_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
 newest = $(firstword $(shell for tool in $(1)-22 $(1)-19 $(1); do command -v $$tool; done) $(1))
 
@@ -55,7 +56,7 @@ test: build $(VENV)/ready
 	$(VENV)/bin/pytest -n 3 tests/simulated_gpu
 
 test-stress: build $(VENV)/ready
-	$(VENV)/bin/pytest tests/stress
+	HEALTHY_JOBS=$(HEALTHY_JOBS) $(VENV)/bin/pytest tests/stress
 
 test-pythons: build $(VENV)/ready
 	scripts/install-pythons.sh $(PYTHONS)

@@ -20,6 +20,7 @@ constexpr std::array kRoutines = std::to_array<KnownFunction>({
     {"/tqdm/_monitor.py", "run"},
     {"/multiprocessing/pool.py", "_handle_workers"},
     {"/multiprocessing/resource_sharer.py", "_serve"},
+    {"/multiprocessing/forkserver.py", "main"},
     {"/summary/writer/event_file_writer.py", "run"},
     {"/torch/utils/data/dataloader.py", "_try_get_data"},
     {"/torch/utils/data/_utils/worker.py", "_worker_loop"},
@@ -40,6 +41,18 @@ bool only_waits(const Frame& frame) {
 
 bool is_named(const Frame& frame, std::initializer_list<std::string_view> names) {
   return is_one_of<std::string_view>(frame.function, names);
+}
+
+bool is_own_python(const Frame& frame) { return !frame.is_native() && !frame.is_in_library(); }
+
+bool passes_through(std::span<const Frame> stack, std::string_view folder) {
+  return std::ranges::any_of(stack, [&](const Frame& frame) { return contains(frame.file, folder); });
+}
+
+// A pool's thread runs whatever the job has handed to it.
+bool belongs_to_package(std::span<const Frame> stack) {
+  return passes_through(stack, "-packages/") && !passes_through(stack, "/concurrent/") &&
+         !passes_through(stack, "/multiprocessing/");
 }
 
 }  // namespace
@@ -65,13 +78,24 @@ bool Actor::is_routine() const {
 }
 
 bool Actor::is_in_background() const {
-  const auto passes_through = [&](std::string_view folder) {
-    return std::ranges::any_of(stack(), [&](const Frame& frame) { return contains(frame.file, folder); });
-  };
-  // A pool's thread runs whatever the job has handed to it.
   return !is_main() && !is_working() && waits_for({WaitKind::sleep, WaitKind::condition}) &&
-         !runs_own_code() && passes_through("-packages/") && !passes_through("/concurrent/") &&
-         !passes_through("/multiprocessing/");
+         !runs_own_code() && belongs_to_package(stack());
+}
+
+bool Actor::is_bystander() const {
+  return beside_python ||
+         (!is_main() && std::ranges::none_of(stack(), is_own_python) && belongs_to_package(stack()));
+}
+
+bool Actor::waits_directly() const {
+  const auto frames = stack();
+  const auto inwards = frames | std::views::reverse;
+  const auto own = std::ranges::find_if(inwards, is_own_python);
+  // An installed program has no other code than its packages'.
+  if (own == inwards.end()) return process->role != Role::worker;
+  const std::span called(own.base(), frames.end());
+  return !passes_through(called, "-packages/") && !passes_through(called, "/concurrent/") &&
+         !passes_through(called, "/pool.py");
 }
 
 bool Actor::is_in_collective() const {

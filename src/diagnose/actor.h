@@ -41,6 +41,12 @@ struct Actor {
   // An installed package's own thread between two of its rounds, as of an experiment tracker.
   [[nodiscard]] bool is_in_background() const;
 
+  // A thread that belongs to a native library or an installed package, whatever it is doing.
+  [[nodiscard]] bool is_bystander() const;
+
+  // Its wait is one that the job's code asked for, and not one deep inside a pool, a loader or a client.
+  [[nodiscard]] bool waits_directly() const;
+
   // The main thread of a rank that waits for the other ranks. NCCL and MPI spin while they wait.
   [[nodiscard]] bool is_in_collective() const;
 

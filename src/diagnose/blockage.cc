@@ -37,21 +37,10 @@ Doubt Scene::unless_hopeful(Doubt doubt, const Actors& culprits) const {
   return has_hope(graph.needed(), culprits) ? std::max(doubt, Doubt::much) : doubt;
 }
 
-bool Scene::is_hopeless(const Actors& culprits) const {
+bool Scene::is_closed(const Actors& culprits) const {
   const Actors beyond_doubt = graph.stuck({.polling_leads = true});
   const auto is_stuck = [&](const Actor& actor) { return includes(beyond_doubt, actor); };
-  // subprocess polls only when it has been given a timeout, and a program above the lead may have one too.
-  const auto has_deadline = [&](const Actor& actor) {
-    const Frame* frame = innermost_python_frame(actor.stack());
-    const bool in_subprocess = frame != nullptr && base_name(frame->file) == "subprocess.py";
-    return actor.leads() && actor.wait().timed && (in_subprocess || has_hope({actor}));
-  };
-  const auto above = ancestors(timeline, *lead.process);
-  const auto is_above = [&](const Actor& actor) {
-    return std::ranges::find(above, timeline.find(actor.process->id)) != above.end();
-  };
-  return is_stuck(lead) && std::ranges::all_of(culprits, is_stuck) && !has_deadline(lead) &&
-         std::ranges::none_of(those(graph.all(), is_above), has_deadline);
+  return is_stuck(lead) && std::ranges::all_of(culprits, is_stuck);
 }
 
 Blockage Scene::blockage(Root root, Doubt doubt, Actors culprits) const {
@@ -79,17 +68,21 @@ Blockage find_blockage(const Timeline& timeline, const Survey& survey, const Wai
         find_absent_rank, find_busy}) {
     auto found = rule(scene);
     if (!found) continue;
-    found->hopeless = found->hopeless && scene.idle >= 1s;
     // A host that waits for its GPU looks idle, and may look stuck.
     const bool for_the_device =
         is_one_of(found->root, {Root::nobody_left, Root::no_producer, Root::exit, Root::abandoned_lock});
     if (for_the_device && is_gpu_busy(timeline, survey.time)) break;
+    weigh_hopes(scene, counting, *found);
     return std::move(*found);
   }
   Blockage unknown = scene.blockage(Root::unknown, Doubt::at_work, {});
   unknown.others =
       those(graph.needed(), [](const Actor& actor) { return actor.leads() || actor.runs_own_code(); });
   return unknown;
+}
+
+bool is_in_doubt(const Blockage& blockage) {
+  return blockage.root == Root::fifo || (blockage.hope && blockage.hope->doubt >= Doubt::some);
 }
 
 bool fails_on_files(const Actor& actor) {

@@ -13,6 +13,7 @@ enum class Root : std::uint8_t {
   stopped,
   death,
   inherited_lock,
+  forked_lock,  // inherited or abandoned; nothing shows which
   abandoned_lock,
   lock_cycle,
   held_lock,
@@ -42,6 +43,15 @@ enum class Doubt : std::uint8_t {
   at_work,  // healthy jobs look like this for as long as they please
 };
 
+// A way in which a wait that looks closed may yet end.
+struct Hope {
+  enum class Kind : std::uint8_t { timeout, polling, signal, outside, work, own_file };
+
+  Kind kind = Kind::timeout;
+  Actor actor;
+  Doubt doubt = Doubt::none;  // at none, it still forbids an early end
+};
+
 struct Blockage {
   Root root = Root::unknown;
   Doubt doubt = Doubt::at_work;
@@ -49,12 +59,18 @@ struct Blockage {
   Actors culprits;  // who is at the root, if anybody is
   Actors others{};  // who else bears on it
   Millis held{};
+  bool closed = false;  // nobody whom the lead and the culprits wait for can run again
+  // These two are the gate's to set.
   bool hopeless = false;  // nothing at all can end it, and nothing in the job is at work
+  std::optional<Hope> hope{};
   std::optional<Death> death{};
 };
 
 // `counting` says whether the job prints steps; if not, any output of a lead is progress.
 Blockage find_blockage(const Timeline& timeline, const Survey& survey, const WaitGraph& graph, bool counting);
+
+// Whether the verdict can only be `possible`, because the wait may be part of the job's plan.
+bool is_in_doubt(const Blockage& blockage);
 
 // Whether the sampled calls are mostly failures on files.
 bool fails_on_files(const Actor& actor);

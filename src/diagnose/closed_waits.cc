@@ -61,8 +61,7 @@ std::optional<Death> find_missing_worker(const Scene& scene) {
     const bool recent = death.end.time < scene.survey.time &&
                         steps_between(scene.timeline, death.end.time, scene.survey.time) <= kMostQueuedSteps;
     const bool ended_by_parent = death.end.signal == SIGTERM || !death.has_status();
-    if (death.process.role == Role::worker && recent && !ended_by_parent && scene.is_hopeless({}))
-      return death;
+    if (death.process.role == Role::worker && recent && !ended_by_parent && scene.is_closed({})) return death;
   }
   return std::nullopt;
 }
@@ -76,6 +75,22 @@ bool polls_for_the_dead(const Scene& scene, const Death& death, const Actors& wo
          std::ranges::any_of(workers, [](const Actor& actor) { return actor.waits_for({semaphore}); });
 }
 
+// A lock that was held at the fork stops every worker that comes to it, mostly before it has delivered
+// anything.
+Root kind_of_forked_lock(const Scene& scene, const Actors& waiters) {
+  const Actor& first = waiters.front();
+  if (first.wait().owner) return Root::inherited_lock;
+  if (first.wait().in_parent == false) return Root::abandoned_lock;
+  const Sample* sample = scene.timeline.sample_at(scene.survey.time);
+  const bool has_delivered =
+      sample != nullptr && std::ranges::any_of(sample->processes, [&](const Usage& usage) {
+        return usage.id == first.process->id && usage.written > 0;
+      });
+  const bool alone =
+      std::ranges::all_of(waiters, [&](const Actor& other) { return other.view == first.view; });
+  return has_delivered && alone ? Root::forked_lock : Root::inherited_lock;
+}
+
 Root kind_of_deadlock(const Scene& scene, const Actors& waiters) {
   const Actor& first = waiters.front();
   if (first.waits_for({semaphore}))
@@ -84,7 +99,7 @@ Root kind_of_deadlock(const Scene& scene, const Actors& waiters) {
   const bool ownerless =
       first.wait().owner ? scene.graph.owner_of(first) == nullptr : count_objects(neighbours) == 1;
   if (!ownerless || first.waits_for({file_lock})) return Root::lock_cycle;
-  return first.view->forked ? Root::inherited_lock : Root::abandoned_lock;
+  return first.view->forked ? kind_of_forked_lock(scene, waiters) : Root::abandoned_lock;
 }
 
 }  // namespace
@@ -109,7 +124,7 @@ Finding find_death(const Scene& scene) {
   Blockage found =
       scene.blockage(Root::death, scene.unless_hopeful(plain ? Doubt::slight : Doubt::much, {}), {});
   found.others = those(workers, [](const Actor& actor) { return actor.waits_for({semaphore}); });
-  found.hopeless = found.doubt == Doubt::slight && scene.is_hopeless(workers);
+  found.closed = found.doubt == Doubt::slight && scene.is_closed(workers);
   found.death = std::move(death);
   return found;
 }
@@ -132,7 +147,7 @@ Finding find_deadlock(const Scene& scene) {
     found.doubt = Scene::has_hope({scene.lead}) ? Doubt::much : Doubt::slight;
   }
   if (may_be_queue && !includes(scene.graph.stuck({}), waiters.front())) found.doubt = Doubt::much;
-  found.hopeless = scene.is_hopeless(waiters);
+  found.closed = scene.is_closed(waiters);
   return found;
 }
 
@@ -148,7 +163,7 @@ Finding find_closed_wait(const Scene& scene) {
   if (root == Root::nobody_left && !beyond.empty()) return std::nullopt;
   Blockage found = scene.blockage(root, Doubt::none, std::move(writers));
   found.others = those(scene.stuck, is_telling);
-  found.hopeless = scene.is_hopeless(found.culprits);
+  found.closed = scene.is_closed(found.culprits);
   const bool takes_from_queue = std::ranges::any_of(scene.lead.stack(), [](const Frame& frame) {
     return frame.function == "get" && base_name(frame.file).starts_with("queue");
   });

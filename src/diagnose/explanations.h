@@ -38,6 +38,7 @@ bool aborted_in_allocator(const Death& death);  // under a cap on its memory
 // stall_explanations.cc
 Verdict explain_blockage(const Timeline& timeline, const Stall& stall, const Blockage& blockage);
 Verdict describe_quiet_job(const Timeline& timeline, const Stall& stall, const Blockage& blockage);
+Note describe_hope(const Hope& hope);
 void add_survey_gaps(const Timeline& timeline, Verdict& verdict);
 void add_waiters(const Blockage& blockage, std::size_t most, Verdict& verdict);
 

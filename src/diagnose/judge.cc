@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "diagnose/all_clear.h"
 #include "diagnose/blame.h"
 #include "diagnose/explanations.h"
 #include "diagnose/gpu_evidence.h"
@@ -12,6 +13,7 @@
 #include "diagnose/side_findings.h"
 #include "diagnose/signature_choice.h"
 #include "diagnose/stall.h"
+#include "diagnose/withdrawal.h"
 
 namespace jobmedic {
 namespace {
@@ -91,6 +93,13 @@ std::optional<Diagnosis> find_earlier_cause(const Timeline& timeline, const Deat
   return Diagnosis{std::move(verdict)};
 }
 
+// Says why a wait that looks closed was not cut short.
+void add_doubt(const Blockage& blockage, Verdict& verdict) {
+  if (is_in_doubt(blockage)) verdict.certainty = Certainty::possible;
+  if (blockage.hope && (blockage.closed || blockage.hope->doubt >= Doubt::some))
+    verdict.evidence.push_back(describe_hope(*blockage.hope));
+}
+
 Diagnosis diagnose_stall(const Timeline& timeline, const Deaths& deaths, const Stall& stall) {
   constexpr std::size_t kRoomForWaits = 3;
   const Millis limit = timeline.run.stall_after.value_or(0ms);
@@ -117,6 +126,8 @@ Diagnosis diagnose_stall(const Timeline& timeline, const Deaths& deaths, const S
     verdict.evidence.push_back({{"evidence.stall", {{"limit", limit}}}, stall.time});
   } else if (stall.hopeless) {
     verdict.evidence.push_back({{"evidence.hopeless"}, stall.time});
+  } else if (stall.blockage) {
+    add_doubt(*stall.blockage, verdict);
   }
   if (stall.blockage) add_survey_gaps(timeline, verdict);
   if (timeline.stall_kill)
@@ -135,6 +146,18 @@ std::optional<Diagnosis> diagnose_hang_before(const Timeline& timeline, const De
   if (diagnosis.culprit == nullptr && timeline.root_end() != nullptr)
     diagnosis.verdict.consequences.push_back(how_it_ended(whole_job(timeline, time)));
   return diagnosis;
+}
+
+// A job that handles the signal exits 0 whether it had hung or not, unless that signal is what it waited for.
+std::optional<Diagnosis> diagnose_hang_ended_cleanly(const Timeline& timeline, const Deaths& deaths) {
+  const auto told = timeline.survey ? told_to_end(timeline, timeline.survey->time) : std::nullopt;
+  const auto stall = told ? stall_at(timeline) : std::nullopt;
+  if (!told || !stall || !stall->blockage) return std::nullopt;
+  const Blockage& blockage = *stall->blockage;
+  const bool for_the_signal =
+      blockage.hope && blockage.hope->kind == Hope::Kind::signal && blockage.hope->doubt >= Doubt::much;
+  if (for_the_signal || (blockage.doubt >= Doubt::much && !stall->overdue)) return std::nullopt;
+  return diagnose_hang_before(timeline, deaths, *told);
 }
 
 Diagnosis diagnose_failure(const Timeline& timeline, const Deaths& deaths) {
@@ -201,6 +224,7 @@ Diagnosis diagnose(const Timeline& timeline, const Deaths& deaths, RunState stat
     return {{.summary = {"attach.ended"}}};
   if (has_failed(timeline) && !ended_itself(timeline)) return diagnose_failure(timeline, deaths);
   if (const Death* culprit = blame_hidden_failure(timeline, deaths)) return blame(timeline, *culprit);
+  if (auto hang = diagnose_hang_ended_cleanly(timeline, deaths)) return std::move(*hang);
   return {{.summary = {"summary.healthy"}}};
 }
 
@@ -284,6 +308,7 @@ Verdict judge(const Timeline& timeline) {
   add_warnings(timeline, deaths, culprit, verdict);
   add_gaps(timeline, culprit, verdict);
   add_next_steps(timeline, verdict);
+  qualify_all_clear(timeline, verdict);
   verdict.evidence.resize(std::min(verdict.evidence.size(), kMostEvidence));
   return verdict;
 }

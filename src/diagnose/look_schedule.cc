@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "diagnose/recovery.h"
+#include "diagnose/withdrawal.h"
 
 namespace jobmedic {
 namespace {
@@ -12,13 +13,15 @@ constexpr Millis kShortestInterval = 240ms;
 constexpr Millis kLongestInterval = 15s;
 constexpr int kEasing = 8;  // looks come this many times sooner than the last sign of life was ago
 constexpr Millis kLongestShutdown = 10s;
+constexpr Millis kLongestStalledShutdown = 60s;
 constexpr std::size_t kMostSampled = 8;
 
 // What a job does after it has been told to end says nothing of why it had stalled.
 bool is_shutting_down(const Timeline& timeline, Millis now) {
-  return (!timeline.signals.empty() && !timeline.signals.back().ignored &&
-          now - timeline.signals.back().time < kLongestShutdown &&
-          is_one_of(timeline.signals.back().signal, {SIGTERM, SIGINT, SIGHUP, SIGQUIT}));
+  if (told_to_end(timeline, now - kLongestShutdown)) return true;
+  const auto told = told_to_end(timeline, now - kLongestStalledShutdown);
+  const auto& survey = timeline.survey;
+  return told && survey && survey->time <= *told && !has_resumed(timeline, survey->time, now);
 }
 
 }  // namespace
@@ -26,6 +29,7 @@ bool is_shutting_down(const Timeline& timeline, Millis now) {
 Urgency urgency_of_look(const Timeline& timeline, Millis now, Millis looked_at, bool reported) {
   if (timeline.samples.empty() || timeline.stall_kill || timeline.root_end() != nullptr)
     return Urgency::not_yet;
+  if (is_shutting_down(timeline, now)) return Urgency::not_yet;
   if (!reported && looked_at < timeline.samples.back().time && is_overdue_by_samples(timeline))
     return Urgency::now;
   if (now - looked_at < kShortestInterval) return Urgency::not_yet;
@@ -35,7 +39,6 @@ Urgency urgency_of_look(const Timeline& timeline, Millis now, Millis looked_at, 
   const auto limit = timeline.run.stall_after;
   const Millis deadline = limit ? std::max(since, sample.last_suspended) + *limit : Millis::max();
   if ((looked_at < deadline && now >= deadline) || (reported && since > looked_at)) return Urgency::now;
-  if (is_shutting_down(timeline, now)) return Urgency::not_yet;
 
   const Millis stepless = now - last_step_time(timeline, now).value_or(0ms);
   const Millis unusual =

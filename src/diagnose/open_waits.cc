@@ -74,27 +74,23 @@ Finding find_exit(const Scene& scene) {
   const Actor& lead = scene.lead;
   if (!lead.is_exiting() || awaits_callers(scene)) return std::nullopt;
   // A script may end as soon as it has started the thread that trains.
-  if (!scene.working.empty() && !lead.is_working() && !had_completed(scene.timeline, scene.survey.time))
-    return std::nullopt;
+  const Millis now = scene.survey.time;
+  const bool stepped_since =
+      steps_between(scene.timeline, now - lead.view->delegated + kSameMoment * 3, now) > 0;
+  const bool goes_on = (!scene.working.empty() && !lead.is_working()) ||
+                       (stepped_since && lead.view->delegated > 0ms && !includes(scene.stuck, lead));
+  if (goes_on && !had_completed(scene.timeline, now)) return std::nullopt;
   const Actors alive = those(scene.graph.needed(), [&](const Actor& actor) {
     return actor.thread != lead.thread && !actor.is_routine() && !actor.beside_python &&
            actor.process->role != Role::helper;
   });
   const Actors culprits = those(alive, std::mem_fn(&Actor::runs_own_code));
   Blockage found = scene.blockage(Root::exit, Doubt::much, culprits.empty() ? alive : culprits);
-  // A final upload is started near the end; a monitor has been there all along.
-  const auto never_ends = [&](const Actor& actor) {
-    const bool old = actor.thread->age * 2 > lead.thread->age;
-    return (includes(scene.stuck, actor) && !actor.wait().timed) || actor.waits_for({callers}) ||
-           (actor.polls() && old);
-  };
   if (!scene.working.empty()) {
     found.doubt = Doubt::at_work;
   } else if (includes(scene.graph.stuck({}), lead)) {
     found.doubt = Doubt::slight;
-    found.hopeless = scene.is_hopeless(found.culprits);
-  } else if (!alive.empty() && std::ranges::all_of(alive, never_ends)) {
-    found.doubt = Doubt::some;
+    found.closed = scene.is_closed(found.culprits);
   }
   return found;
 }

@@ -22,14 +22,17 @@ struct Scene {
   // `doubt`, unless a needed thread that is no culprit may yet wake and go on.
   [[nodiscard]] Doubt unless_hopeful(Doubt doubt, const Actors& culprits) const;
 
-  // Whether the lead and these threads wait for ever, even granting every benefit of the doubt.
-  [[nodiscard]] bool is_hopeless(const Actors& culprits) const;
+  // Whether nobody whom the lead and these threads wait for can run again.
+  [[nodiscard]] bool is_closed(const Actors& culprits) const;
 
   [[nodiscard]] Blockage blockage(Root root, Doubt doubt, Actors culprits) const;
 };
 // NOLINTEND(*-ref-data-members)
 
 using Finding = std::optional<Blockage>;
+
+// hopes.cc: the one gate between a root and an early end, or a quick verdict.
+void weigh_hopes(const Scene& scene, bool counting, Blockage& blockage);
 
 // closed_waits.cc: waits that the job cannot end.
 Finding find_death(const Scene& scene);

@@ -4,6 +4,7 @@
 
 #include "diagnose/collectives.h"
 #include "diagnose/recovery.h"
+#include "diagnose/withdrawal.h"
 
 namespace jobmedic {
 namespace {
@@ -19,8 +20,8 @@ bool is_counting(const Timeline& timeline, Millis time) {
 }
 
 // Every pause that the job has come back from makes us more patient.
-Millis patience(Doubt doubt, const Progress& progress) {
-  const Millis pause = progress.longest_pause;
+Millis patience(Doubt doubt, const Progress& progress, const Survey& survey) {
+  const Millis pause = std::max(progress.longest_pause, survey.outlasted);
   switch (doubt) {
     case Doubt::none: return 1500ms;
     case Doubt::slight: return std::clamp<Millis>(pause * 2, 2500ms, 1min);
@@ -57,8 +58,17 @@ bool is_suspended(const Blockage& blockage) {
 }  // namespace
 
 Millis last_progress(const Timeline& timeline, Millis time) {
-  return is_counting(timeline, time) ? last_step_time(timeline, time).value_or(0ms)
-                                     : timeline.progress_at(time).time;
+  const Millis printed = is_counting(timeline, time) ? last_step_time(timeline, time).value_or(0ms)
+                                                     : timeline.progress_at(time).time;
+  const Sample* sample = timeline.sample_at(time);
+  return std::max(printed, sample != nullptr ? sample->last_training.value_or(0ms) : 0ms);
+}
+
+std::optional<Millis> last_training(const Timeline& timeline, const Survey& survey) {
+  const Sample* sample = timeline.sample_at(survey.time);
+  auto latest = sample != nullptr ? sample->last_training : std::nullopt;
+  for (const auto& process : survey.processes) latest = std::max(latest, process.trained_at);
+  return latest;
 }
 
 Stall assess(const Timeline& timeline, const Survey& survey) {
@@ -67,7 +77,10 @@ Stall assess(const Timeline& timeline, const Survey& survey) {
   const Progress progress = timeline.progress_at(survey.time);
   const Blockage blockage = find_blockage(timeline, survey, graph, is_counting(timeline, survey.time));
   const Sample* sample = timeline.sample_at(survey.time);
-  Stall stall{.blockage = blockage, .since = last_progress(timeline, survey.time), .time = survey.time};
+  const Millis trained = last_training(timeline, survey).value_or(0ms);
+  Stall stall{.blockage = blockage,
+              .since = std::max(last_progress(timeline, survey.time), trained),
+              .time = survey.time};
 
   Millis suspended = sample != nullptr ? sample->last_suspended : 0ms;
   // Until a sample says otherwise, a job that was suspended at the last one has only just been resumed.
@@ -77,6 +90,7 @@ Stall assess(const Timeline& timeline, const Survey& survey) {
   // What has held for as long as we have watched may have held since the log's last line.
   if (timeline.run.attached_at && held >= kShortestBasis && held >= blockage.lead.thread->watched)
     held = std::max(held, quiet);
+  held = std::min(held, survey.time - trained);
   // Steps may be waiting in a buffer, so while the job works its silence means nothing.
   // They may also be printed by a rank on another node.
   const bool counted_elsewhere = !is_counting(timeline, survey.time) && has_remote_ranks(timeline);
@@ -100,8 +114,8 @@ Stall assess(const Timeline& timeline, const Survey& survey) {
   stall.overdue = limit && std::max(silence, shown) >= *limit && !is_suspended(blockage);
   stall.hopeless =
       blockage.hopeless && held >= (blockage.lead.wait().timed ? kHopelessAfterPolling : kHopelessAfter);
-  const bool long_enough =
-      shown >= patience(blockage.doubt, progress) || wordless >= patience(Doubt::at_work, progress);
+  const bool long_enough = shown >= patience(blockage.doubt, progress, survey) ||
+                           wordless >= patience(Doubt::at_work, progress, survey);
   stall.due = stall.overdue || stall.hopeless || (long_enough && blockage.root != Root::serving);
   return stall;
 }
@@ -119,8 +133,23 @@ bool is_overdue_by_samples(const Timeline& timeline) {
          assess_samples(timeline, Millis::max()).overdue;
 }
 
+bool may_end_stalled_job(const Timeline& timeline) {
+  const Survey* survey = current_survey(timeline, Millis::max());
+  const Stall stall = survey != nullptr ? assess(timeline, *survey) : assess_samples(timeline, Millis::max());
+  // Whoever has asked the job to end decides how long it may take, unless it has gone back to work.
+  const auto last_step = last_step_time(timeline, Millis::max());
+  const auto told = told_to_end(timeline, 0ms);
+  const bool is_ending =
+      told && (!steps_followed(timeline, *told) || told_to_end(timeline, last_step.value_or(0ms)));
+  return (stall.overdue || stall.hopeless) && !is_ending;
+}
+
 std::optional<Stall> stall_at(const Timeline& timeline, Millis time) {
   const Survey* survey = current_survey(timeline, time);
+  if (const auto& reported = timeline.survey; survey == nullptr && reported && reported->time <= time &&
+                                              !has_resumed(timeline, reported->time, time)) {
+    if (Stall stall = assess(timeline, *reported); stall.due) return stall;
+  }
   Stall stall = survey != nullptr ? assess(timeline, *survey) : assess_samples(timeline, time);
   return stall.due ? std::optional(std::move(stall)) : std::nullopt;
 }

@@ -29,7 +29,14 @@ bool may_await_other_nodes(const Timeline& timeline, const Stall& stall);
 // Whether --stall-after has passed by the samples, with no survey on record to say better.
 bool is_overdue_by_samples(const Timeline& timeline);
 
-// When a step counter last moved; while no count is under way, when the job last wrote anything.
+// Whether --on-stall kill may end the job now.
+bool may_end_stalled_job(const Timeline& timeline);
+
+// When a step counter last moved or the stacks showed training; while no count is under way, also when the
+// job last wrote anything.
 Millis last_progress(const Timeline& timeline, Millis time);
+
+// When the stacks last showed training.
+std::optional<Millis> last_training(const Timeline& timeline, const Survey& survey);
 
 }  // namespace jobmedic

@@ -36,6 +36,8 @@ Wording word(const Blockage& blockage, const Actor& first) {
           cause::kInput, first.view->stopped_itself ? "hang.stopped-itself" : "hang.stopped", {"fix.resume"}};
     case Root::inherited_lock:
       return {cause::kDeadlock, "hang.inherited-lock", {"fix.spawn", "fix.or-no-workers"}};
+    case Root::forked_lock:
+      return {cause::kDeadlock, "hang.forked-lock", {"fix.release-lock", "fix.if-held-at-start"}};
     case Root::abandoned_lock: return {cause::kDeadlock, "hang.abandoned-lock", {"fix.release-lock"}};
     case Root::lock_cycle: return {cause::kDeadlock, "hang.lock-cycle", {"fix.lock-order"}};
     case Root::held_lock: return {cause::kDeadlock, "hang.waiting", {"fix.find-holder"}};
@@ -66,6 +68,7 @@ Wording word(const Blockage& blockage, const Actor& first) {
 }
 
 Certainty certainty_of(const Stall& stall, const Blockage& blockage, const Actor& first) {
+  if (is_in_doubt(blockage) && !stall.overdue) return Certainty::possible;
   const bool named_by_kernel = blockage.root == Root::stopped || (blockage.hopeless && first.wait().owner);
   if (named_by_kernel || (blockage.root == Root::prompt && first.is_in_debugger()))
     return Certainty::confirmed;
@@ -103,6 +106,14 @@ void add_calls(const Actor& actor, Verdict& verdict) {
 }
 
 }  // namespace
+
+Note describe_hope(const Hope& hope) {
+  // In the order of Hope::Kind.
+  constexpr std::array kMessages{"hope.timeout", "hope.polling", "hope.signal",
+                                 "hope.outside", "hope.work",    "hope.own-file"};
+  const Message reason{kMessages.at(static_cast<std::size_t>(hope.kind)), {{"who", whose({hope.actor})}}};
+  return {{"hope.may-end", {{"reason", nested(reason)}}}};
+}
 
 void add_survey_gaps(const Timeline& timeline, Verdict& verdict) {
   if (timeline.survey)
@@ -180,8 +191,8 @@ Verdict explain_blockage(const Timeline& timeline, const Stall& stall, const Blo
 
 Verdict describe_quiet_job(const Timeline& timeline, const Stall& stall, const Blockage& blockage) {
   const Millis watched = stall.time - timeline.run.attached_at.value_or(0ms);
-  const bool stepped =
-      timeline.progress_at(stall.time).steps > timeline.progress_at(stall.time - watched).steps;
+  const bool stepped = steps_between(timeline, stall.time - watched, stall.time) > 0 ||
+                       (timeline.survey && last_training(timeline, *timeline.survey));
   const char* summary = blockage.held >= blockage.lead.thread->watched && blockage.root != Root::serving
                             ? "attach.waiting"
                             : "attach.working";

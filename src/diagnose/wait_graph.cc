@@ -3,6 +3,8 @@
 #include <set>
 #include <utility>
 
+#include "diagnose/lead.h"
+
 namespace jobmedic {
 namespace {
 
@@ -10,29 +12,6 @@ namespace {
 constexpr Millis kSettled = 700ms;
 
 bool runs_python(const ThreadView& thread) { return innermost_python_frame(thread.stack) != nullptr; }
-
-// A wrapper script and its trainer may be much the same size, so the older one leads unless it is far
-// smaller.
-const Actor& choose_lead(const Actors& actors, const Sample* sample) {
-  const auto size = [&](const Actor& actor) -> Bytes {
-    if (sample == nullptr) return 0;
-    const auto usage = std::ranges::find(sample->processes, actor.process->id, &Usage::id);
-    return usage != sample->processes.end() ? usage->memory : 0;
-  };
-  const Actor* lead = &actors.front();
-  for (const auto& actor : actors) {
-    if (actor.leads() && (!lead->leads() || size(actor) > size(*lead) * 3 / 2)) lead = &actor;
-  }
-  // The ranks in a collective wait for one that is not, so what keeps that one is what matters.
-  if (std::ranges::none_of(actors, &Actor::is_in_collective)) return *lead;
-  const auto is_rank = [](const Actor& actor) {
-    return actor.is_main() && actor.process->role == Role::rank;
-  };
-  const auto absent = std::ranges::find_if(
-      actors, [&](const Actor& actor) { return is_rank(actor) && !actor.is_in_collective(); });
-  lead = &*(absent != actors.end() ? absent : std::ranges::find_if(actors, is_rank));
-  return *lead;
-}
 
 bool awaits_python_code(const Actor& actor) {
   const Frame* frame = innermost_python_frame(actor.stack());
@@ -73,7 +52,7 @@ WaitGraph::WaitGraph(const Timeline& timeline, const Survey& survey) {
     }
   }
   if (actors_.empty()) return;
-  needed_ = {choose_lead(actors_, timeline.sample_at(survey.time))};
+  needed_ = {choose_lead(timeline, actors_, survey.time)};
   for (const auto& actor : actors_) {
     if (actor.is_main() && actor.process->role == Role::rank && actor.thread != lead().thread)
       needed_.push_back(actor);

@@ -27,7 +27,7 @@ class WaitGraph {
 
   [[nodiscard]] const Actors& all() const { return actors_; }
 
-  // The main thread of the process that does the job's work, going by size. There must be actors.
+  // The main thread of the process that does the job's work. There must be actors.
   [[nodiscard]] const Actor& lead() const { return needed_.front(); }
 
   // The lead, the other ranks, and everyone whom they wait for, nearest first.

@@ -100,6 +100,8 @@ std::string render_group(const FailureGroup& group, const Style& style) {
     lines += fmt::format("  {}  {:<23}  {}\n", local_time(run->run.since_epoch, "%Y-%m-%d %H:%M"),
                          paint(printable(run->run.id), kDim, style),
                          printable(short_command(run->run.command, 60)));
+    if (const auto& unwatched = run->verdict.unwatched)
+      lines.insert(lines.size() - 1, paint("  (" + words_for(*unwatched) + ")", kDim, style));
   }
   if (group.runs.size() > kMostShown) {
     lines +=

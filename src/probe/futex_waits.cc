@@ -39,6 +39,27 @@ bool is_semaphore(const Memory& memory, Address futex) {
   return semaphore && semaphore->value == 0 && semaphore->waiters > 0 && semaphore->waiters < 4096;
 }
 
+// A lock that the process made after the fork lies where the parent has something else, or nothing.
+std::optional<bool> is_in_parent(const Waiter& waiter, const BlockedCall& call) {
+  constexpr Address kDeepestWaiter = 64 * kKiB;
+  const Address futex = call.arguments[0];
+  // From Python 3.13, a waiter sleeps on a semaphore in its own stack.
+  if (!waiter.forked_from || futex - call.registers.sp < kDeepestWaiter) return std::nullopt;
+  const LiveMemory parent(*waiter.forked_from);
+  if (parent.is_denied()) return std::nullopt;
+  // With the size that malloc keeps before it, whose lowest bits are flags.
+  struct Chunk {
+    Address size;
+    Semaphore semaphore;
+    int sharing;
+  };
+  const auto ours = LiveMemory(waiter.key.pid).value<Chunk>(futex - sizeof(Address));
+  const auto theirs = parent.value<Chunk>(futex - sizeof(Address));
+  return ours && theirs && ours->size / 8 == theirs->size / 8 && is_one_of(theirs->semaphore.value, {0, 1}) &&
+         theirs->semaphore.waiters >= 0 && theirs->semaphore.waiters < 4096 &&
+         theirs->sharing == ours->sharing;
+}
+
 // Python's joins, events and queues are all locks underneath, so the calling function tells them apart.
 WaitKind kind_of_python_wait(const Frame& frame) {
   const auto file = base_name(frame.file);
@@ -72,8 +93,7 @@ Wait decode_futex(const Waiter& waiter, const BlockedCall& call) {
   }
   if (shared != nullptr) {
     wait = {.kind = WaitKind::semaphore,
-            .object = fmt::format("{}@{:x}", shared->file_id, futex - shared->start + shared->offset),
-            .name = shared->deleted ? "" : shared->path};
+            .object = fmt::format("{}@{:x}", shared->file_id, futex - shared->start + shared->offset)};
     waiter.holdings->add_sharers(*shared, wait);
     return wait;
   }
@@ -93,6 +113,7 @@ Wait decode_futex(const Waiter& waiter, const BlockedCall& call) {
     wait.kind = wait.owner ? WaitKind::mutex : WaitKind::lock;
   } else if (stack != waiter.stacks->end() && is_semaphore(memory, futex)) {
     wait.kind = kind_of_python_wait(stack->second.runs.back().back());
+    if (wait.kind == WaitKind::lock) wait.in_parent = is_in_parent(waiter, call);
   }
   if (!wait.owner) wait.peers = {pid};
   return wait;

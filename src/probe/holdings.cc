@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <ranges>
 
 #include "base/fd.h"
 #include "probe/proc_files.h"
@@ -21,6 +22,39 @@ std::string descriptor_path(int pid, int descriptor) {
   return fmt::format("/proc/{}/fd/{}", pid, descriptor);
 }
 
+// The link's own permissions say how the descriptor was opened.
+bool is_open_for(int pid, int descriptor, bool writing) {
+  struct stat link{};
+  return ::lstat(descriptor_path(pid, descriptor).c_str(), &link) == 0 &&
+         (link.st_mode & (writing ? S_IWUSR : S_IRUSR)) != 0;
+}
+
+// sem_open makes a semaphore under a random name of six letters, maps it, and then links it to its real one.
+bool is_draft_semaphore(const Mapping& mapping) {
+  constexpr std::string_view kDraft = "sem.XXXXXX";
+  const auto name = base_name(mapping.path);
+  return mapping.deleted && name.starts_with("sem.") && name.size() == kDraft.size();
+}
+
+// The name under which another program could open the mapped file. Empty if it has none.
+std::string public_name(const Mapping& mapping) {
+  constexpr std::size_t kMostNames = 4096;
+  if (!is_draft_semaphore(mapping)) {
+    // Whoever else opened a semaphore before its name was removed still has it.
+    return !mapping.deleted || base_name(mapping.path).starts_with("sem.") ? mapping.path : "";
+  }
+  const std::string folder = "/dev/shm/";
+  auto names = list_folder(folder).value_or(Words{});
+  std::erase_if(names, [](const std::string& name) { return !name.starts_with("sem."); });
+  for (const auto& name : names | std::views::take(kMostNames)) {
+    struct stat file{};
+    if (::lstat((folder + name).c_str(), &file) == 0 &&
+        mapping.file_id.ends_with(fmt::format(":{}", file.st_ino)))
+      return folder + name;
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string descriptor_target(int pid, int descriptor) {
@@ -32,6 +66,20 @@ std::string descriptor_target(int pid, int descriptor) {
 bool is_terminal(std::string_view target) {
   return (target.starts_with("/dev/pts/") && target != "/dev/pts/ptmx") || target.starts_with("/dev/tty") ||
          target == "/dev/console";
+}
+
+std::set<std::string> files_being_written(const std::vector<Subject>& job) {
+  std::set<std::string> files;
+  for (const auto& subject : job) {
+    for (const auto& name : list_folder(fmt::format("/proc/{}/fd", subject.pid)).value_or(Words{})) {
+      const auto descriptor = static_cast<int>(parse_int(name).value_or(-1));
+      auto target = descriptor_target(subject.pid, descriptor);
+      if (target.starts_with('/') && !target.starts_with("/dev/") &&
+          is_open_for(subject.pid, descriptor, true))
+        files.insert(std::move(target));
+    }
+  }
+  return files;
 }
 
 Holdings::Holdings(const std::vector<Subject>& job, const Outside& outside) : inherited_(outside.inherited) {
@@ -62,12 +110,8 @@ void Holdings::add_holders(const std::string& target, bool writers, Wait& wait) 
   }
   bool found = false;
   for (auto [entry, end] = holders_->equal_range(target); entry != end; ++entry) {
-    // The link's own permissions say how the descriptor was opened.
-    struct stat link{};
     const auto [pid, descriptor] = entry->second;
-    if (::lstat(descriptor_path(pid, descriptor).c_str(), &link) != 0 ||
-        (link.st_mode & (writers ? S_IWUSR : S_IRUSR)) == 0)
-      continue;
+    if (!is_open_for(pid, descriptor, writers)) continue;
     add_process(pid, wait);
     found = true;
   }
@@ -77,9 +121,10 @@ void Holdings::add_holders(const std::string& target, bool writers, Wait& wait) 
 }
 
 void Holdings::add_sharers(const Mapping& mapping, Wait& wait) {
-  // multiprocessing gives a semaphore a name only so that its own spawned children can open it.
-  const bool anyone_can_map =
-      (!mapping.deleted && !contains(mapping.path, "/sem.mp-")) || mapping.path.starts_with("/SYSV");
+  // multiprocessing and joblib name a semaphore only so that their own spawned children can open it.
+  const std::string name = public_name(mapping);
+  if (!contains(name, "/sem.mp-") && !contains(name, "/sem.loky-")) wait.name = name;
+  const bool anyone_can_map = !wait.name.empty() || mapping.path.starts_with("/SYSV");
   wait.outside = wait.outside || anyone_can_map;
   for (const int pid : pids_) {
     const Mappings& theirs = shared_mappings(pid);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct Subject {
 // Where a descriptor leads: a path, "pipe:[7]" and so on. Empty if that cannot be read.
 std::string descriptor_target(int pid, int descriptor);
 bool is_terminal(std::string_view target);
+
+// The files that these processes have open for writing.
+std::set<std::string> files_being_written(const std::vector<Subject>& job);
 
 // What lies beyond a job.
 struct Outside {

@@ -4,6 +4,11 @@
 
 #include <algorithm>
 
+#include <algorithm>
+#include <iterator>
+#include <thread>
+
+#include "base/clock.h"
 #include "base/fd.h"
 #include "probe/thread_files.h"
 
@@ -11,6 +16,8 @@ namespace jobmedic {
 namespace {
 
 constexpr std::size_t kMostKeptFrames = 10;
+constexpr Millis kDenseSampling = 600ms;
+constexpr Millis kDenseInterval = 1ms;
 
 // Differs after exec, and is empty once the process has let go of its memory.
 std::string image_of(int pid) { return read_file(fmt::format("/proc/{}/auxv", pid)).value_or(""); }
@@ -52,7 +59,9 @@ const Stack* Pythons::sample(const Subject& subject, Millis now) {
   if (stack.empty()) return nullptr;
   stack.erase(stack.begin(), stack.end() - std::ssize(since_fork(stack)));
   if (is_importing(stack)) last_importing_ = now;
-  if (is_training(stack)) last_training_ = now;
+  Activity& activity = entries_[subject.id].activity;
+  activity.note(stack, now);
+  last_training_ = std::max(last_training_, activity.trained_at());
   shorten_stack(stack, kMostKeptFrames);
   return &entries_[subject.id].last.emplace(Whereabouts{now, std::move(stack)}).stack;
 }
@@ -60,6 +69,25 @@ const Stack* Pythons::sample(const Subject& subject, Millis now) {
 void Pythons::note_activities(Sample& sample) const {
   sample.last_importing = last_importing_;
   sample.last_training = last_training_;
+}
+
+Activity Pythons::activity(ProcessId id) const {
+  const auto entry = entries_.find(id);
+  return entry != entries_.end() ? entry->second.activity : Activity{};
+}
+
+std::optional<ProcessId> Pythons::catch_training(const std::vector<Subject>& job, Millis now) {
+  std::vector<Subject> trainers;
+  std::ranges::copy_if(job, std::back_inserter(trainers),
+                       [&](const Subject& subject) { return activity(subject.id).has_trained(); });
+  for (const Stopwatch waited; !trainers.empty() && waited.elapsed() < kDenseSampling;
+       std::this_thread::sleep_for(kDenseInterval)) {
+    for (const auto& trainer : trainers) {
+      sample(trainer, now);
+      if (activity(trainer.id).trained_at() >= now) return trainer.id;
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Whereabouts> Pythons::forget(ProcessId id) {

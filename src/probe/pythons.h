@@ -3,7 +3,9 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "probe/activity.h"
 #include "probe/holdings.h"
 #include "record/events.h"
 #include "stacks/python_reader.h"
@@ -22,6 +24,12 @@ class Pythons {
   // Notes in `sample` when a stack was last found importing, and training.
   void note_activities(Sample& sample) const;
 
+  [[nodiscard]] Activity activity(ProcessId id) const;
+
+  // Samples densely for a moment, because a job may spend nearly all of each step at one line. Returns a
+  // process in which training was seen to move.
+  std::optional<ProcessId> catch_training(const std::vector<Subject>& job, Millis now);
+
   // For a process that has ended.
   std::optional<Whereabouts> forget(ProcessId id);
 
@@ -33,6 +41,7 @@ class Pythons {
     std::string image{};
     std::optional<PythonReader> reader{};
     std::optional<Whereabouts> last{};
+    Activity activity{};
   };
 
   PythonFinder finder_;

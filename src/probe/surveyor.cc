@@ -51,6 +51,11 @@ ProcessView Surveyor::look_at(const Subject& subject, Millis now, Holdings& hold
   if (!stat || stat->is_dead()) return process;
   process.forked = !stat->exec_since_fork;
   process.catches_signals = catches_any(pid, {SIGALRM, SIGVTALRM, SIGUSR1, SIGUSR2, SIGHUP, SIGIO});
+  process.catches_alarm = process.catches_signals && catches_any(pid, {SIGALRM, SIGVTALRM});
+  process.catches_requests = catches_any(pid, {SIGTERM, SIGQUIT, SIGCONT, SIGRTMIN, SIGRTMIN + 1});
+  const Activity activity = pythons_->activity(subject.id);
+  process.delegated = now - activity.delegated_at().value_or(now);
+  process.trained_at = activity.trained_at();
 
   const ThreadList threads(pid);
   const auto& tids = threads.tids();
@@ -77,7 +82,11 @@ ProcessView Surveyor::look_at(const Subject& subject, Millis now, Holdings& hold
   const bool stirred = changed || std::ranges::any_of(watches, &ThreadWatch::has_run);
   const PythonStacks stacks = threads.read_python(stirred ? python : nullptr);
   for (ThreadWatch* watch : watches) {
-    watch->read_wait({.threads = &threads, .python = python, .stacks = &stacks, .holdings = &holdings},
+    watch->read_wait({.forked_from = process.forked ? std::optional(stat->parent_pid) : std::nullopt,
+                      .threads = &threads,
+                      .python = python,
+                      .stacks = &stacks,
+                      .holdings = &holdings},
                      changed);
     process.threads.push_back(watch->view());
     process.stopped_itself = process.stopped_itself || (stat->is_stopped() && watch->stopped_itself());

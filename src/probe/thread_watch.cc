@@ -101,6 +101,7 @@ void ThreadWatch::read_wait(Waiter waiter, bool peers_changed) {
   }
   if (has_run()) {
     earliest_timeout_ = 0ms;
+    latest_timeout_.reset();
     if (call && wait.kind != WaitKind::stopped) note_timeout(*call);
   }
 
@@ -116,8 +117,10 @@ void ThreadWatch::read_wait(Waiter waiter, bool peers_changed) {
 }
 
 void ThreadWatch::note_timeout(const BlockedCall& call) {
-  if (call.number == SYS_restart_syscall || type_of_call(call.number).kind == CallKind::sleep) return;
+  if (call.number == SYS_restart_syscall) return;
   const auto timeout = decode_timeout(key_.pid, call);
+  if (timeout) latest_timeout_ = looked_at_ + timeout->length;
+  if (type_of_call(call.number).kind == CallKind::sleep) return;
   if (!timeout) {
     earliest_timeout_ = Millis::max();
   } else if (timeout->from_now || looked_at_ != first_look_) {
@@ -156,6 +159,7 @@ ThreadView ThreadWatch::view() const {
   view.unfed = looked_at_ - fed_at_;
   view.mute = looked_at_ - wrote_at_;
   view.pinned = looked_at_ - moved_at_;
+  if (latest_timeout_) view.wakes_in = std::max(*latest_timeout_ - looked_at_, 0ms);
   if (const Frame* frame = view.busy > 0ms ? deciding_frame(never_left_) : nullptr) view.loop = *frame;
   return view;
 }

@@ -49,6 +49,7 @@ class ThreadWatch {
   Millis wrote_at_;
   Millis moved_at_ = first_look_;
   Millis earliest_timeout_{};  // if it wakes before then, someone woke it
+  std::optional<Millis> latest_timeout_;
   int looks_at_gil_ = 0;
   bool stopped_itself_ = false;
 };

@@ -12,6 +12,7 @@ namespace jobmedic {
 struct Waiter {
   ThreadKey key;
   char state = 'S';
+  std::optional<int> forked_from{};  // its process's parent, unless it has called exec since
   const ThreadList* threads = nullptr;
   const PythonReader* python = nullptr;
   const PythonStacks* stacks = nullptr;

@@ -91,7 +91,7 @@ template <class F> void fields(Backtrace& e, F f) {
 }
 template <class F> void fields(Survey& e, F f) {
   f("t", e.time); f("settled", e.settled); f("processes", e.processes); f("open_line", e.open_line);
-  f("shell_knows", e.shell_knows); f("gaps", e.gaps);
+  f("shell_knows", e.shell_knows); f("gaps", e.gaps); f("outlasted", e.outlasted);
 }
 template <class F> void fields(Crash& e, F f) {
   f("t", e.time); f("tid", e.tid); f("signal", e.signal); f("code", e.code); f("address", e.address);

@@ -167,7 +167,7 @@ struct Sample {
   std::optional<Frame> place_of_largest{};  // for a record that is cut off
   // When a sampled Python stack last showed it.
   std::optional<Millis> last_importing{};
-  std::optional<Millis> last_training{};  // a backward pass or an optimiser's step
+  std::optional<Millis> last_training{};  // moving through backward passes and optimiser steps
 };
 
 // A pool's oom_kill counter rose. It is an event of its own so that thinning the samples cannot blur its
@@ -299,6 +299,7 @@ struct Survey {
   std::vector<Gap> gaps{};
   std::string open_line{};   // the unfinished last line of output, which may be a prompt
   bool shell_knows = false;  // jobmedic has stopped along with the job, as on Ctrl-Z
+  Millis outlasted{};        // the longest reported stall that the job has come out of
 };
 
 // A fatal signal as it struck, from --trace or a core file.

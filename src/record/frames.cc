@@ -72,7 +72,7 @@ bool is_importing(std::span<const Frame> stack) {
   return std::ranges::any_of(stack, [](const Frame& frame) { return frame.function == "_find_and_load"; });
 }
 
-bool is_training(std::span<const Frame> stack) {
+const Frame* training_frame(std::span<const Frame> stack) {
   struct Known {
     std::string_view folder;
     std::string_view function;
@@ -88,9 +88,9 @@ bool is_training(std::span<const Frame> stack) {
       {"/paddle/optimizer/", "minimize"},
       {"/tensorflow/python/eager/", "gradient"},
       {"/keras/", "apply_gradients"},
-      {"/keras/", "multi_step_on_iterator"},
+      {"/keras/", "fit"},
   });
-  return std::ranges::any_of(stack, [](const Frame& frame) {
+  return innermost(stack, [](const Frame& frame) {
     return std::ranges::any_of(kKnown, [&](const Known& known) {
       return frame.function == known.function && contains(frame.file, known.folder);
     });

@@ -54,6 +54,8 @@ struct Wait {
   std::optional<int> owner{};  // one thread, or for a file lock one process, which may be gone
   std::vector<int> peers{};    // any thread of these processes of the job
   bool outside = false;        // something beyond the job, or something that could not be seen
+  // Of a forked process's lock: whether the parent has one at the same address, of which it may be a copy.
+  std::optional<bool> in_parent{};
 };
 
 // The system calls of a spinning thread, over a fraction of a second.
@@ -84,6 +86,7 @@ struct ThreadView {
   Millis mute{};    // it has written nothing
   Millis pinned{};  // every look has found it at the same line
   Millis age{};
+  std::optional<Millis> wakes_in{};  // when its timeout runs out, at the latest
 
   Count cpu_percent = 0;
   Count wakes = 0;              // looks in a row that found the same stack, though it had run in between
@@ -98,14 +101,19 @@ struct ProcessView {
   bool catches_signals = false;  // such as SIGALRM, whose handler might end a wait
   bool stopped_itself = false;
 
-  std::vector<ThreadView> threads;  // the main one first
+  std::vector<ThreadView> threads;     // the main one first
+  bool catches_alarm = false;          // a timer's signal
+  bool catches_requests = false;       // SIGTERM or another signal that asks it to end or go on
+  bool made_steps = false;             // it wrote something when the last step appeared
+  Millis delegated{};                  // for how long its main thread has left the work to others
+  std::optional<Millis> trained_at{};  // when its stack last showed that training moves
 };
 
 // The keys on disk; see event_fields.h.
 // clang-format off
 template <class F> void fields(Wait& e, F f) {
   f("kind", e.kind); f("object", e.object); f("name", e.name); f("timed", e.timed); f("owner", e.owner);
-  f("peers", e.peers); f("outside", e.outside);
+  f("peers", e.peers); f("outside", e.outside); f("in_parent", e.in_parent);
 }
 template <class F> void fields(CallSample& e, F f) {
   f("file_calls", e.file_calls); f("failures", e.failures); f("failing_files", e.failing_files); f("path", e.path);
@@ -115,11 +123,13 @@ template <class F> void fields(ThreadView& e, F f) {
   f("tid", e.tid); f("name", e.name); f("wait", e.wait); f("stack", e.stack); f("alike", e.alike);
   f("watched", e.watched); f("still", e.still); f("calm", e.calm); f("busy", e.busy); f("unfed", e.unfed);
   f("mute", e.mute); f("age", e.age); f("cpu_percent", e.cpu_percent); f("wakes", e.wakes); f("loop", e.loop);
-  f("calls", e.calls); f("pinned", e.pinned);
+  f("calls", e.calls); f("pinned", e.pinned); f("wakes_in", e.wakes_in);
 }
 template <class F> void fields(ProcessView& e, F f) {
   f("id", e.id); f("pid", e.pid); f("forked", e.forked); f("catches_signals", e.catches_signals);
-  f("stopped_itself", e.stopped_itself); f("threads", e.threads);
+  f("stopped_itself", e.stopped_itself); f("threads", e.threads); f("catches_alarm", e.catches_alarm);
+  f("catches_requests", e.catches_requests); f("made_steps", e.made_steps); f("delegated", e.delegated);
+  f("trained_at", e.trained_at);
 }
 // clang-format on
 

@@ -102,6 +102,8 @@ struct Verdict {
 
   // The user ended the job at the keyboard, and needs no explanation of that.
   bool self_evident = false;
+  // What an all-clear does not cover. The summary says it too.
+  std::optional<Message> unwatched{};
 
   [[nodiscard]] bool is_fault() const { return cause != cause::kNone; }
 };

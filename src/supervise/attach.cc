@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <ranges>
 #include <set>
 #include <thread>
 
@@ -26,6 +27,7 @@ constexpr Millis kLookInterval = 250ms;
 constexpr Millis kShortestWatch = 3200ms;
 constexpr Bytes kLogTail = 16 * kKiB;
 constexpr std::size_t kMostLogs = 4;
+constexpr int kMostSampled = 8;
 constexpr Count kLinesOfOneError = 5;
 
 struct Logs {
@@ -120,6 +122,11 @@ class Visit {
     Sample sample{.time = now};
     tree_.measure(sample, events);
     surroundings_.measure(tree_.memory_groups(), tree_.root_cgroups(), sample, events);
+    for (const auto& usage : sample.processes | std::views::take(kMostSampled)) {
+      if (const Process* process = journal_.timeline().find(usage.id))
+        pythons_.sample({usage.id, process->seen.pid}, now);
+    }
+    pythons_.note_activities(sample);
     events.emplace_back(std::move(sample));
     feed_.read(now, events);
     tree_.bury_zombies(now, events);

@@ -1,7 +1,9 @@
 #include "supervise/lookout.h"
 
 #include "base/clock.h"
+#include "diagnose/lead.h"
 #include "diagnose/look_schedule.h"
+#include "diagnose/withdrawal.h"
 #include "probe/stack_copier.h"
 #include "record/headroom.h"
 #include "supervise/native_stacks.h"
@@ -40,6 +42,7 @@ void Lookout::follow_steps(Millis now) {
   if (std::exchange(steps_, steps) == steps) return;
   surveyor_.reset();
   recorded_ = {};
+  step_makers_.clear();
   sampled_stacks_.clear();
   unfinished_.clear();
   looked_at_ = -1h;
@@ -60,17 +63,22 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   Survey survey = surveyor_.look(tree_->subjects(), looked_at_ = now);
   survey.open_line = known.open_line;
   survey.shell_knows = known.shell_knows;
+  survey.outlasted = outlasted_;
+  mark_step_makers(survey);
   Stall stall = assess(timeline, survey);
   budget_.spend(now, thread_cpu_time() - started);
+  if (catch_training(stall, survey)) stall = assess(timeline, survey);
   if (sample(stall, survey, now)) stall = assess(timeline, survey);
   if (!stall.blockage) return false;
 
   const Standing standing{stall.blockage->root, stall.blockage->doubt, stall.due,
                           stall.overdue || stall.hopeless, may_await_other_nodes(timeline, stall)};
-  if (!record_anyway && !is_news(stall, standing)) {
+  if (!record_anyway && !is_news(survey, stall, standing)) {
     finish();
     return false;
   }
+  if (recorded_.due && !standing.due) outlasted_ = std::max(outlasted_, now - stalled_since_);
+  if (!recorded_.due) stalled_since_ = now - stall.blockage->held;
   recorded_ = standing;
   if (stall.due || record_anyway) {
     Bytes allowance = std::min(kMostCopied, room_left(timeline) / 8);
@@ -85,7 +93,22 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   return true;
 }
 
-bool Lookout::is_news(const Stall& stall, const Standing& standing) const {
+void Lookout::mark_step_makers(Survey& survey) {
+  if (step_makers_.empty()) step_makers_ = find_step_makers(journal_->timeline(), survey.time);
+  for (auto& process : survey.processes) process.made_steps = step_makers_.contains(process.id);
+}
+
+// The last check before a stall is reported or a job ended.
+bool Lookout::catch_training(const Stall& stall, Survey& survey) {
+  const bool is_new = (stall.due && !recorded_.due) || (stall.overdue && !recorded_.final);
+  const auto trainer = is_new ? pythons_->catch_training(tree_->subjects(), survey.time) : std::nullopt;
+  for (auto& process : survey.processes) {
+    if (process.id == trainer) process.trained_at = survey.time;
+  }
+  return trainer.has_value();
+}
+
+bool Lookout::is_news(const Survey& survey, const Stall& stall, const Standing& standing) const {
   const Timeline& timeline = journal_->timeline();
   // Again each time that it has lasted twice as long, so that the record shows how long.
   const bool lasts = standing.for_merging && timeline.survey && stall.blockage &&
@@ -94,12 +117,9 @@ bool Lookout::is_news(const Stall& stall, const Standing& standing) const {
   if (!recorded_.due)
     return standing.due || lasts || standing.for_merging != recorded_.for_merging ||
            is_overdue_by_samples(timeline);
-  if (standing.due) return standing.final != recorded_.final || standing.doubt < recorded_.doubt;
-  // A twitch of some other thread is not the end of a stall.
-  const bool same_wait = stall.blockage && timeline.survey && standing.root == recorded_.root &&
-                         standing.doubt <= Doubt::some &&
-                         stall.blockage->lead.thread->unfed >= stall.time - timeline.survey->time;
-  return !same_wait;
+  if (standing.due && ((standing.final && !recorded_.final) || standing.doubt < recorded_.doubt)) return true;
+  if (standing.due && standing.root == recorded_.root) return false;
+  return !timeline.survey || has_eased(timeline, assess(timeline, *timeline.survey), survey);
 }
 
 bool Lookout::sample(const Stall& stall, Survey& survey, Millis now) {

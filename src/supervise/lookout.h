@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "diagnose/stall.h"
@@ -43,7 +44,9 @@ class Lookout {
   };
 
   void follow_steps(Millis now);
-  [[nodiscard]] bool is_news(const Stall& stall, const Standing& standing) const;
+  void mark_step_makers(Survey& survey);
+  bool catch_training(const Stall& stall, Survey& survey);
+  [[nodiscard]] bool is_news(const Survey& survey, const Stall& stall, const Standing& standing) const;
   bool sample(const Stall& stall, Survey& survey, Millis now);
   void record(Survey survey);
 
@@ -60,6 +63,9 @@ class Lookout {
   Millis next_sample_{};
   Millis sample_pause_{};
   Standing recorded_;
+  Millis stalled_since_{};
+  Millis outlasted_{};
+  std::set<ProcessId> step_makers_;  // kept, since thinning takes away the samples that show them
   std::map<int, std::map<int, RawThread>> sampled_stacks_;  // by pid and tid
   std::vector<RawProcess> unfinished_;
 };

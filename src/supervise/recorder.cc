@@ -20,6 +20,7 @@ namespace {
 
 constexpr Millis kRelayLag = 2ms;
 constexpr Millis kGrace = 5s;
+constexpr Millis kLongestSave = 5min;
 constexpr Millis kFrozenAfter = 3s;
 constexpr Millis kLongestExit = 500ms;
 constexpr Millis kSetUpTime = 30ms;  // no Python has a stack sooner
@@ -321,10 +322,10 @@ void Recorder::reconsider(Millis now) {
   if (timeline.root_end() == nullptr && (looks || (stalled_ && stepped))) {
     const auto stall = stall_at(timeline);
     changed = std::exchange(stalled_, stall.has_value()) != stall.has_value() || changed;
-    must_end = stall && (stall->overdue || stall->hopeless);
+    must_end = stall && setup_->options.kill_on_stall && may_end_stalled_job(timeline);
   }
   const Millis at_leisure = setup_->options.metrics ? 10s : 60s;
-  if (must_end && setup_->options.kill_on_stall && !timeline.stall_kill) {
+  if (must_end && !timeline.stall_kill) {
     end_stalled_job(now);
   } else if (changed ||
              now - judged_at_ >= (now < eventful_until_ || journal_.failure() != 0 ? 1s : at_leisure)) {
@@ -336,10 +337,17 @@ void Recorder::reconsider(Millis now) {
 void Recorder::end_stalled_job(Millis now) {
   commit({StallKill{now + 1ms}}, now);
   reporter_.update(journal_);
+  const auto open_before = files_being_written(tree_.subjects());
   tree_.signal_all(SIGTERM);
   tree_.signal_all(SIGCONT);
-  for (const Stopwatch waited; !tree_.empty() && waited.elapsed() < kGrace + 2s;) {
-    if (waited.elapsed() >= kGrace) tree_.signal_all(SIGKILL);
+  // A handler that saves a checkpoint gets the time to finish it.
+  Millis deadline = kGrace;
+  for (const Stopwatch waited; !tree_.empty() && waited.elapsed() < deadline + 2s;) {
+    if (waited.elapsed() >= deadline) {
+      tree_.signal_all(SIGKILL);
+    } else if (!std::ranges::includes(open_before, files_being_written(tree_.subjects()))) {
+      deadline = std::min(waited.elapsed() + kGrace, kLongestSave);
+    }
     tick(wait_for_tick());
   }
 }

@@ -15,6 +15,14 @@ namespace {
 constexpr std::size_t kMostWarnings =
     10;  // a job that loses a worker every minute must not be drowned in them
 
+const Message& innermost(const Message& message) {
+  for (const auto& [name, argument] : message.arguments) {
+    const auto* inner = std::get_if<std::shared_ptr<const Message>>(&argument);
+    if (name == "what" && inner != nullptr) return innermost(**inner);
+  }
+  return message;
+}
+
 }  // namespace
 
 Verdict Reporter::update(const Journal& journal) {
@@ -27,6 +35,19 @@ Verdict Reporter::update(const Journal& journal) {
   return verdict;
 }
 
+void Reporter::drop_announced(std::vector<Note>& warnings) {
+  std::map<WarningKey, Count> seen;
+  std::vector<Note> fresh;
+  for (auto& warning : warnings) {
+    const WarningKey key{warning.time.value_or(0ms), innermost(warning.message).id};
+    if (warning_count_ == kMostWarnings || ++seen[key] <= announced_warnings_[key]) continue;
+    ++announced_warnings_[key];
+    ++warning_count_;
+    fresh.push_back(std::move(warning));
+  }
+  warnings = std::move(fresh);
+}
+
 void Reporter::announce(const Verdict& verdict, const Journal& journal) {
   const Timeline& timeline = journal.timeline();
   const bool ended = timeline.ended.has_value();
@@ -34,10 +55,8 @@ void Reporter::announce(const Verdict& verdict, const Journal& journal) {
   if (!ended && (timeline.root_end() != nullptr || timeline.stall_kill)) return;
 
   Verdict news = verdict;
-  std::erase_if(news.warnings, [&](const Note& warning) {
-    return announced_warnings_.size() >= kMostWarnings ||
-           !announced_warnings_.insert(warning.time.value_or(0ms)).second;
-  });
+  drop_announced(news.warnings);
+
   const Style style = Style::of(STDERR_FILENO);
   const bool was_the_loss = announced_cause_.starts_with("loss.");
   const bool changed = std::exchange(announced_cause_, verdict.cause) != verdict.cause;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 #include <string>
 
 #include "record/journal.h"
@@ -26,6 +26,10 @@ class Reporter {
   Verdict update(const Journal& journal);
 
  private:
+  // The wording around a warning may change as more is known, but not its time or its innermost message.
+  using WarningKey = std::pair<Millis, std::string>;
+
+  void drop_announced(std::vector<Note>& warnings);
   void announce(const Verdict& verdict, const Journal& journal);
   void say(std::string text, bool last_word);
 
@@ -37,7 +41,8 @@ class Reporter {
   std::string saved_;
   std::string announced_cause_ = cause::kNone;
   Count lines_at_announcement_ = -1;
-  std::set<Millis> announced_warnings_;  // by time, since the wording may change as more is known
+  std::map<WarningKey, Count> announced_warnings_;  // how many of each
+  std::size_t warning_count_ = 0;
   bool told_of_disk_ = false;
 };
 

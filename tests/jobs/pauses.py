@@ -192,6 +192,35 @@ def reply_has_timeout():
         queue.Queue().get(timeout=PAUSE)
 
 
+def stuck_program_is_killed_by_timer():
+    child = subprocess.Popen([sys.executable, "-c", "import queue; queue.SimpleQueue().get()"])
+    threading.Timer(PAUSE, child.kill).start()
+    child.wait()
+
+
+def stuck_program_has_timeout():
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        subprocess.run(
+            [sys.executable, "-c", "import queue; queue.SimpleQueue().get()"], timeout=PAUSE, check=False
+        )
+
+
+def failed_trial_has_deadline():
+    results = FORK.Queue()
+    fork(lambda: (time.sleep(0.3), int("trial")))
+    for _ in ticks(0):
+        with contextlib.suppress(queue.Empty):
+            results.get(timeout=0.5)
+
+
+def larger_helper_idles():
+    code = "import queue; cache = b'x' * 80_000_000; queue.Queue().get()"
+    with subprocess.Popen([sys.executable, "-c", code]) as helper:
+        train(range(50, 90))
+        tick()
+        helper.kill()
+
+
 def upload_after_main():
     start(tick, daemon=False)
 

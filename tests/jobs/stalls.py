@@ -88,6 +88,23 @@ def lock_over_fork():
     pool.map(tokenise, range(4))
 
 
+def take_own_lock_twice(_=None):
+    mine = threading.Lock()
+    with mine, mine:
+        pass
+
+
+def worker_takes_lock_twice():
+    FORK.Pool(1).map(take_own_lock_twice, [1])
+
+
+def late_sample_meets_inherited_lock():
+    with first:
+        pool = FORK.Pool(1)
+    pool.map(abs, [1])
+    pool.map(tokenise, [1])
+
+
 def process_lock_cycle():
     one, other, barrier = FORK.Lock(), FORK.Lock(), FORK.Barrier(2)
     fork(take_both, other, one, barrier)
@@ -168,6 +185,33 @@ def log_metrics(metrics):
 
 def thread_outlives_main():
     start(log_metrics, queue.Queue(), daemon=False)
+
+
+def flushes_when_told_to_end(status):
+    def flush(*_):
+        train([9])
+        time.sleep(1)
+        os._exit(int(status))
+
+    signal.signal(signal.SIGTERM, flush)
+    lock_cycle()
+
+
+def saves_when_told_to_end():
+    def save(*_):
+        with open("last.pt", "w") as checkpoint:
+            time.sleep(8)
+            checkpoint.write("whole")
+        os._exit(0)
+
+    signal.signal(signal.SIGTERM, save)
+    print("ready", flush=True)
+    long_sleep()
+
+
+def deadlock_beside_busy_monitor():
+    subprocess.Popen(["sh", "-c", "while sleep 1; do date >>monitor.log; done"])
+    lock_cycle()
 
 
 def monitor_outlives_main():

@@ -1,6 +1,9 @@
 """Healthy jobs that go quiet. Each pause is longer than it takes to report the stall that it resembles."""
 
+import os
+import signal
 import subprocess
+import time
 
 import pytest
 
@@ -13,6 +16,7 @@ SCENARIOS = """
     others_wait_for_busy_rank slow_reply fifo_written_by_child timer_sets_event alarm_sets_event
     event_loop_sleeps idle_pools key_listener stuck_child_is_timed_out pause_after_replaced_worker
     monitor_thread_raises helper_is_suspended reply_has_timeout upload_after_main
+    stuck_program_is_killed_by_timer stuck_program_has_timeout failed_trial_has_deadline larger_helper_idles
 """
 
 
@@ -43,6 +47,36 @@ def test_a_server_without_callers_is_no_stall(medic):
         timer.start()
     """)
     medic.run(job, flags=KILL).expect_silence()
+
+
+def test_a_thread_may_train_after_main_has_returned(medic):
+    job = python("""
+        import threading, time
+        def work():
+            for step in range(40):
+                print("step", step)
+                for _ in range(60 if step == 30 else 1):
+                    time.sleep(0.1)
+        threading.Thread(target=work).start()
+    """)
+    run = medic.start(job, flags=["--stall-after", "4s"])
+    assert run.await_cause() == "hang.unknown"  # a pause like any other, and no failure to exit
+    run.finish().expect("none")
+
+
+def test_a_job_may_wait_for_the_signal_that_it_handles(medic):
+    job = python("""
+        import os, queue, signal
+        orders = queue.SimpleQueue()
+        signal.signal(signal.SIGTERM, lambda *_: orders.put("stop"))
+        print("pid", os.getpid())
+        orders.get()
+    """)
+    run = medic.start(job, flags=KILL)
+    pid = run.job_pid()
+    time.sleep(7)
+    os.kill(pid, signal.SIGTERM)
+    run.finish().expect_silence()
 
 
 def test_a_program_may_wait_for_ever_while_its_children_work(medic):

@@ -21,6 +21,8 @@ LIMIT = ["--stall-after", "4s", *KILL]
         ("lock_cycle", "hang.deadlock", ["a deadlock", "take_both (stalls.py:", "same order"]),
         ("lock_taken_twice", "hang.deadlock", ["tokenise (stalls.py:", "RLock"]),
         ("lock_over_fork", "hang.deadlock", ["2 workers", "tokenise", "forked", "'spawn'"]),
+        ("worker_takes_lock_twice", "hang.deadlock", ["take_own_lock_twice", "RLock"]),
+        ("late_sample_meets_inherited_lock", "hang.deadlock", ["holds that lock itself, or", "'spawn'"]),
         ("process_lock_cycle", "hang.deadlock", ["take_both", "a worker", "same order"]),
         ("file_lock_cycle", "hang.deadlock", ["a.lock", "b.lock", "lock_files"]),
         ("gil_cycle", "hang.deadlock", ["the GIL, which thread", "a mutex that thread", "hold_mutex"]),
@@ -64,7 +66,6 @@ def test_native_deadlocks(medic, scenario, words, level):
         ("stopped_worker", "hang.input", ["a worker", "kill -CONT", "next_batch"]),
         ("stops_itself", "hang.input", ["stopped itself in stops_itself"]),
         ("lock_cycle_with_heartbeat", "hang.deadlock", ["take_both"]),
-        ("monitor_outlives_main", "hang.exit", ["heartbeat (stalls.py:"]),
         (
             "workers_skip_everything",
             "data.bad-sample",
@@ -87,6 +88,7 @@ def test_a_wait_that_might_end_is_reported_and_left_until_the_limit(medic, scena
 @pytest.mark.parametrize(
     ("scenario", "cause", "words"),
     [
+        ("monitor_outlives_main", "hang.exit", ["heartbeat (stalls.py:"]),
         ("busy_loop", "hang.busy-loop", ["stayed busy in crop"]),
         ("busy_worker", "hang.starved", ["next_batch", "a worker", "crop"]),
         ("retrying_thread", "hang.starved", ["next_batch", "retry (stalls.py:"]),
@@ -127,7 +129,10 @@ def test_a_lock_held_by_another_program(medic):
 
 def test_a_deadlock_is_found_under_a_script_with_a_background_helper(medic):
     job = medic.script("sleep 600 &", line(stalling("lock_cycle")) + " | tee log")
-    medic.run(job, flags=KILL).expect("hang.deadlock", "take_both")
+    run = medic.start(job, flags=KILL)
+    assert run.await_cause() == "hang.deadlock"
+    assert run.verdict()["certainty"] == "possible"
+    assert "not cut short: sleep (pid" in run.verdict()["evidence"][-1]["text"]
 
 
 def test_a_deadlock_in_a_job_that_prints_nothing(medic):
