@@ -12,6 +12,9 @@
 
 namespace jobmedic {
 
+// The status file lists up to 65,536 groups of ten digits each, ahead of memory, threads and signals.
+inline constexpr std::size_t kLongestStatus = 1 * kMiB;
+
 struct ProcStat {
   std::string name;
   char state = '?';
@@ -22,7 +25,7 @@ struct ProcStat {
   Bytes address_space = 0;
   Count image = 0;  // changes with exec, and not with fork
   bool exec_since_fork = true;
-  std::optional<int> wait_status;  // meaningful once it is dead
+  std::optional<int> wait_status;  // once it is dead; in a ptrace stop, what it stopped for
 
   // A thread group's leader shows as a zombie while its other threads still run.
   [[nodiscard]] bool is_dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }

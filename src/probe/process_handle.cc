@@ -25,11 +25,13 @@ struct PidfdInfo {
 static_assert(sizeof(PidfdInfo) == 64);
 constexpr unsigned long kPidfdGetInfo = _IOWR(0xFF, 11, PidfdInfo);
 
-// These files come whole in one read, which spares a second call on the hottest path.
+// These files come whole in one read, which spares a second call on the hottest path. Only the status of a
+// process with hundreds of groups does not.
 std::optional<std::string> read_once(const Fd& file) {
   std::array<char, 4096> text;  // NOLINT(*-member-init): filled by pread
   const auto got = ::pread(file.get(), text.data(), text.size(), 0);
   if (got <= 0) return std::nullopt;
+  if (got == std::ssize(text)) return read_from_start(file, kLongestStatus);
   return std::string(text.data(), static_cast<std::size_t>(got));
 }
 

@@ -1,8 +1,10 @@
 #include "probe/thread_files.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "base/fd.h"
 
@@ -17,6 +19,14 @@ bool mask_has_any(int pid, std::string_view key, std::initializer_list<int> sign
   const auto mask = parse_hex(std::string_view(status).substr(at + key.size(), 17)).value_or(~0ULL);
   return std::ranges::any_of(
       signals, [&](int signal) { return ((mask >> static_cast<unsigned>(signal - 1)) & 1U) != 0; });
+}
+
+// A traced thread shows 't' whatever it stopped for, so the signal must tell.
+bool is_in_group_stop(ThreadKey thread) {
+  constexpr int kSignalBits = 0x7F;
+  const auto stat = parse_stat(read_thread_file(thread, "stat").value_or(""));
+  return stat && stat->is_stopped() &&
+         is_one_of(stat->wait_status.value_or(SIGSTOP) & kSignalBits, {SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU});
 }
 
 }  // namespace
@@ -52,7 +62,22 @@ PythonStacks ThreadList::read_python(PythonReader* python) const {
 }
 
 std::optional<std::string> read_thread_file(ThreadKey thread, std::string_view name) {
-  return read_file(fmt::format("/proc/{}/task/{}/{}", thread.pid, thread.tid, name));
+  return read_file(fmt::format("/proc/{}/task/{}/{}", thread.pid, thread.tid, name),
+                   name == "status" ? kLongestStatus : kSmallFile);
+}
+
+bool is_held_by_us(ThreadKey thread, const ProcStat& stat) {
+  // Without the right to read a process, its image and what it stopped for both show as 0.
+  if (stat.state != 't' || stat.image == 0) return false;
+  if (keyed_number(read_thread_file(thread, "status").value_or(""), "TracerPid") != ::getpid()) return false;
+  // Before Linux 4.7 the tracer has to collect the stops of all but the main thread, which clears them.
+  return !is_in_group_stop(thread) && !is_in_group_stop({thread.pid, thread.pid});
+}
+
+std::optional<ProcStat> read_thread_stat(ThreadKey thread) {
+  auto stat = parse_stat(read_thread_file(thread, "stat").value_or(""));
+  if (stat && is_held_by_us(thread, *stat)) stat->state = 'R';
+  return stat;
 }
 
 std::optional<BlockedCall> parse_blocked_call(std::string_view text) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "probe/proc_files.h"
 #include "stacks/raw_stacks.h"
 
 namespace jobmedic {
@@ -42,6 +43,13 @@ class ThreadList {
 };
 
 std::optional<std::string> read_thread_file(ThreadKey thread, std::string_view name);
+
+// Whether it only waits for our own tracer to resume it, as at each fork, new thread and signal. That is no
+// suspension, however long we take.
+bool is_held_by_us(ThreadKey thread, const ProcStat& stat);
+
+// A thread that is held by us counts as ready to run.
+std::optional<ProcStat> read_thread_stat(ThreadKey thread);
 
 // The system call that a thread is blocked in.
 struct BlockedCall {
