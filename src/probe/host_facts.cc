@@ -49,7 +49,8 @@ std::optional<Count> count_user_threads() {
   if (!names) return std::nullopt;
   Count threads = 0;
   for (const auto& name : *names) {
-    const auto status = parse_int(name) ? read_file("/proc/" + name + "/status").value_or("") : "";
+    const auto status =
+        parse_int(name) ? read_file("/proc/" + name + "/status", kLongestStatus).value_or("") : "";
     if (keyed_number(status, "Uid") == ::getuid()) threads += keyed_number(status, "Threads").value_or(1);
   }
   return threads;
@@ -70,7 +71,7 @@ bool hides_pids() {
 }
 
 void read_privileges(HostFacts& facts) {
-  const auto status = read_file("/proc/self/status").value_or("");
+  const auto status = read_file("/proc/self/status", kLongestStatus).value_or("");
   const auto capabilities = parse_hex(field(status, "CapEff")).value_or(0);
   const auto may = [&](unsigned capability) { return ((capabilities >> capability) & 1U) != 0; };
   // The root of a user namespace is exempt from no limit.

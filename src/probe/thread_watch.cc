@@ -41,7 +41,7 @@ ThreadWatch::ThreadWatch(ThreadKey key, Millis now)
       wrote_at_(now) {}
 
 bool ThreadWatch::measure(Millis now) {
-  auto stat = parse_stat(read_thread_file(key_, "stat").value_or(""));
+  auto stat = read_thread_stat(key_);
   if (!stat) return false;
   const auto before = std::exchange(scheduling_, read_scheduling(key_, stat->cpu));
   const bool ran = !before || before != scheduling_ || stat->state == 'R' || stat->state != stat_.state;
