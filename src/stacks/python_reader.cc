@@ -102,16 +102,16 @@ std::optional<Address> PythonReader::mark(const Memory& memory) const {
 
 Stack PythonReader::read_leading_thread(const Memory& memory, int pid) {
   allowance_ = allowance_for(1);
-  pauses_left_ = 0;  // the innermost frame is enough here
-  auto stack = main_thread_ != 0 ? walk(memory, main_thread_) : std::nullopt;
+  int no_pauses = 0;  // the innermost frame is enough here
+  auto stack = main_thread_ != 0 ? walk(memory, main_thread_, no_pauses) : std::nullopt;
   if (!stack || stack->runs.empty()) {
     const std::array tids{pid};
-    stack = std::move(read(memory, tids)[pid]);
+    stack = std::move(read_interpreters(memory, tids, no_pauses)[pid]);
   }
   const auto file = stack->runs.empty() ? "" : base_name(stack->runs.back().back().file);
   if (is_one_of<std::string_view>(file, {"threading.py", "selectors.py"})) {
     const Address holder = pointer_at(memory, gil_, layout_.gil_holder);
-    auto other = holder != 0 ? walk(memory, holder) : std::nullopt;
+    auto other = holder != 0 ? walk(memory, holder, no_pauses) : std::nullopt;
     const auto frames = other ? other->frames() : Stack{};
     if (!frames.empty() && !deciding_frame(frames)->is_in_library()) return frames;
   }
@@ -119,10 +119,14 @@ Stack PythonReader::read_leading_thread(const Memory& memory, int pid) {
 }
 
 PythonStacks PythonReader::read(const Memory& memory, std::span<const int> tids) {
+  return read_interpreters(memory, tids, kMostPauses);
+}
+
+PythonStacks PythonReader::read_interpreters(const Memory& memory, std::span<const int> tids,
+                                             int pauses_left) {
   PythonStacks stacks;
   if (!is_supported()) return stacks;
   allowance_ = allowance_for(tids.size());
-  pauses_left_ = kMostPauses;
   Address state = pointer_at(memory, interpreter_.runtime, std::max(layout_.runtime_interpreters, 0));
   for (std::set<Address> seen; state != 0 && seen.size() < kMostInterpreters && seen.insert(state).second;) {
     // The main interpreter is the last in the list, so its GIL is the one that stays.
@@ -130,14 +134,14 @@ PythonStacks PythonReader::read(const Memory& memory, std::span<const int> tids)
       gil_ = interpreter_.runtime + static_cast<Address>(layout_.runtime_gil);
     if (layout_.interpreter_gil != kAbsent) gil_ = pointer_at(memory, state, layout_.interpreter_gil);
     gil_size_ = gil_ != 0 ? static_cast<Address>(layout_.gil_size) : 0;
-    read_threads(memory, state, tids, stacks);
+    read_threads(memory, state, tids, pauses_left, stacks);
     state = pointer_at(memory, state, layout_.interpreter_next);
   }
   return stacks;
 }
 
 void PythonReader::read_threads(const Memory& memory, Address state, std::span<const int> tids,
-                                PythonStacks& stacks) {
+                                int& pauses_left, PythonStacks& stacks) {
   const Address holder = pointer_at(memory, gil_, layout_.gil_holder);
   Address thread = pointer_at(memory, state, layout_.interpreter_threads);
   for (std::set<Address> seen; thread != 0 && seen.size() < kMostThreads && seen.insert(thread).second;) {
@@ -145,7 +149,7 @@ void PythonReader::read_threads(const Memory& memory, Address state, std::span<c
     if (allowance_ < 0) return;
     const auto header = memory.bytes(thread, kHeaderSize);
     const int tid = tid_of(memory, layout_, header, tids);
-    auto stack = is_among(tids, tid) ? walk(memory, thread) : std::nullopt;
+    auto stack = is_among(tids, tid) ? walk(memory, thread, pauses_left) : std::nullopt;
     if (stack && !stack->runs.empty()) {
       stack->had_gil_last = thread == holder;
       if (tid == tids.front()) main_thread_ = thread;
@@ -157,7 +161,7 @@ void PythonReader::read_threads(const Memory& memory, Address state, std::span<c
 
 // A running thread may change its stack while it is read. A generator that yields meanwhile forgets its
 // caller, which looks like the end of the stack.
-std::optional<PythonStack> PythonReader::walk(const Memory& memory, Address thread) {
+std::optional<PythonStack> PythonReader::walk(const Memory& memory, Address thread, int& pauses_left) {
   std::optional<PythonStack> best;
   for (int attempt = 0; attempt < kAttempts && allowance_ > 0; ++attempt) {
     bool ends_in_generator = false;
@@ -165,8 +169,8 @@ std::optional<PythonStack> PythonReader::walk(const Memory& memory, Address thre
     if (stack && !ends_in_generator) return stack;
     if (stack) best = std::move(stack);
     // On a busy machine it may have lost its core halfway through the change, perhaps to us.
-    if ((attempt + 1) % kAttemptsInARow == 0 && pauses_left_ > 0 && memory.is_live()) {
-      --pauses_left_;
+    if ((attempt + 1) % kAttemptsInARow == 0 && pauses_left > 0 && memory.is_live()) {
+      --pauses_left;
       std::this_thread::sleep_for(kPause);
     }
   }

@@ -36,6 +36,7 @@ class PythonReader {
   PythonStacks read(const Memory& memory, std::span<const int> tids);
 
   // The main thread's stack; while that waits for other threads, the stack of the one that ran last.
+  // Unlike read, it never pauses.
   Stack read_leading_thread(const Memory& memory, int pid);
 
   // Whether a futex is part of the GIL. Known after a read, from 3.7.
@@ -51,8 +52,10 @@ class PythonReader {
   };
 
   [[nodiscard]] std::optional<Address> mark(const Memory& memory) const;
-  void read_threads(const Memory& memory, Address state, std::span<const int> tids, PythonStacks& stacks);
-  std::optional<PythonStack> walk(const Memory& memory, Address thread);
+  PythonStacks read_interpreters(const Memory& memory, std::span<const int> tids, int pauses_left);
+  void read_threads(const Memory& memory, Address state, std::span<const int> tids, int& pauses_left,
+                    PythonStacks& stacks);
+  std::optional<PythonStack> walk(const Memory& memory, Address thread, int& pauses_left);
   std::optional<PythonStack> walk_once(const Memory& memory, Address thread, bool& ends_in_generator);
   std::optional<Frame> read_frame(const Memory& memory, std::string_view frame, bool& is_generator);
 
@@ -64,7 +67,6 @@ class PythonReader {
   Address gil_ = 0;
   Address gil_size_ = 0;
   Bytes allowance_ = 0;  // what this read may still copy and scan
-  int pauses_left_ = 0;
 };
 
 }  // namespace jobmedic

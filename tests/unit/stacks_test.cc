@@ -6,6 +6,7 @@
 #include "logs/backtrace_parser.h"
 #include "probe/sockets.h"
 #include "probe/thread_files.h"
+#include "python_image.h"
 #include "stacks/python_lines.h"
 #include "stacks/python_reader.h"
 
@@ -106,14 +107,34 @@ class Garbage : public Memory {
   std::string bytes_;
 };
 
+// The reader asks whether memory is live just before each pause.
+class TornImage : public PythonImage {
+ public:
+  explicit TornImage(const PythonLayout& layout) : PythonImage(layout) {
+    put(kCode, layout.object_type, Address{0});
+  }
+
+  [[nodiscard]] bool is_live() const override { return ++pauses_ > 0; }
+  [[nodiscard]] int pauses() const { return pauses_; }
+
+ private:
+  mutable int pauses_ = 0;
+};
+
+TEST(PythonReader, PausesForATornStackButNotInAPeriodicSample) {
+  const TornImage image(kPythonLayouts.back());
+  PythonReader reader = image.reader();
+  EXPECT_TRUE(reader.read_leading_thread(image, PythonImage::kTid).empty());
+  EXPECT_EQ(image.pauses(), 0);
+  EXPECT_TRUE(reader.read(image, std::array{PythonImage::kTid}).empty());
+  EXPECT_GT(image.pauses(), 0);
+}
+
 TEST(PythonReader, EndsOnGarbage) {
-  constexpr std::array kLayouts{
-#include "stacks/python_layouts.inc"
-  };
   const std::array tids{8, 16};
   for (unsigned seed = 0; seed < 44; ++seed) {
     const Garbage memory(seed);
-    const PythonLayout& layout = kLayouts.at(seed % kLayouts.size());
+    const PythonLayout& layout = kPythonLayouts.at(seed % kPythonLayouts.size());
     PythonReader reader({.layout = layout, .runtime = 8, .code_type = 16}, memory);
     EXPECT_LE(reader.read(memory, tids).size(), tids.size());
     EXPECT_LT(python_line(layout.minor, memory.bytes(seed, 300), 1, 1000), Count{1} << 48U);
