@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "probe/roles.h"
+#include "probe/thread_files.h"
 #include "record/headroom.h"
 
 namespace jobmedic {
@@ -45,6 +46,10 @@ void note_address_space(const Rlimits& limits, const Usage& usage, Sample& sampl
 
 bool has_worked(const Usage& before, const Usage& now) {
   return now.cpu > before.cpu || now.read > before.read;
+}
+
+bool is_worker_by_fork_alone(const ProcessSeen& seen, std::string_view name) {
+  return seen.role == Role::worker && role_of(seen, name, true, nullptr) != Role::worker;
 }
 
 }  // namespace
@@ -121,7 +126,7 @@ void ProcessTree::take_in(int pid, int parent_pid, Millis now, Events& events) {
 
 void ProcessTree::add_running(int pid, Millis now, Events& events) {
   if (!can_see_) throw Error("/proc is missing, or belongs to another pid namespace");
-  const auto status = read_file(fmt::format("/proc/{}/status", pid));
+  const auto status = read_file(fmt::format("/proc/{}/status", pid), kLongestStatus);
   if (status && keyed_number(*status, "Tgid") != pid)
     throw Error(
         fmt::format("{} is a thread; its process is {}", pid, keyed_number(*status, "Tgid").value_or(0)));
@@ -132,9 +137,17 @@ void ProcessTree::add_running(int pid, Millis now, Events& events) {
 }
 
 ProcessId ProcessTree::add_traced(int pid, int parent_pid, const Words& command, Millis now, Events& events) {
-  if (const auto known = members_.find(pid); known != members_.end()) return known->second.seen.id;
+  Words masked = bounded(mask_->mask_command(command));
+  if (const auto known = members_.find(pid); known != members_.end()) {
+    Member& member = known->second;
+    if (!masked.empty() && !member.settled && is_worker_by_fork_alone(member.seen, member.name)) {
+      member.settled = masked == member.seen.command;
+      if (!member.settled) recast(member, std::move(masked), events);
+    }
+    return member.seen.id;
+  }
   ProcessSeen seen = newcomer(pid, parent_pid, now);
-  seen.command = bounded(mask_->mask_command(command));
+  seen.command = std::move(masked);
   const auto parent = members_.find(parent_pid);
   const ProcessSeen* above = parent != members_.end() ? &parent->second.seen : nullptr;
   seen.role = role_of(seen, "", above == nullptr || above->command != seen.command, above);
@@ -144,6 +157,7 @@ ProcessId ProcessTree::add_traced(int pid, int parent_pid, const Words& command,
 
 // Reads what seldom changes: often at first, when a process sets itself up, then rarely.
 void ProcessTree::review(Member& member, const ProcStat& stat, Millis now, Events& events) {
+  member.settled = member.settled || has_settled(stat, now - member.seen.time);
   const bool replaced = stat.image != member.image || stat.name != member.name;
   if (!member.handle || stat.address_space == 0 || (!replaced && now < member.next_review)) return;
   member.image = stat.image;
@@ -186,6 +200,31 @@ void ProcessTree::identify(ProcessSeen& seen, const ProcessHandle& handle, const
   if (!seen.rank && seen.role == Role::worker && above != nullptr) seen.rank = above->rank;
 }
 
+// Every subprocess begins as a fork, and may end before we have seen it call exec.
+void ProcessTree::review_dead_worker(Member& member, const ProcessEnded& end, Events& events) const {
+  if (!member.handle || !is_worker_by_fork_alone(member.seen, member.name)) return;
+  const auto zombie = member.handle->stat();
+  if (zombie && zombie->exec_since_fork) {
+    recast(member, {zombie->name}, events);
+  } else if (failed_to_exec(end, end.time - member.seen.time) || (!zombie && !member.settled)) {
+    recast(member, {}, events);
+  }
+}
+
+// For a child that was taken for a worker. Without a command, nothing is known of what it was to run.
+void ProcessTree::recast(Member& member, Words command, Events& events) const {
+  ProcessSeen& seen = member.seen;
+  seen.command = std::move(command);
+  seen.role =
+      seen.command.empty() ? Role::helper : role_of(seen, "", true, seen_with_id(seen.parent.value_or(0)));
+  events.emplace_back(seen);
+}
+
+const ProcessSeen* ProcessTree::seen_with_id(ProcessId id) const {
+  const auto found = std::ranges::find(members_, id, [](const auto& entry) { return entry.second.seen.id; });
+  return found != members_.end() ? &found->second.seen : nullptr;
+}
+
 void ProcessTree::promote_to_rank(int pid, int rank, Events& events) {
   const auto member = members_.find(pid);
   if (member == members_.end()) return;
@@ -222,9 +261,10 @@ std::vector<Reaped> ProcessTree::find_dead(const std::vector<int>& suspects) {
 void ProcessTree::bury(const Reaped& dead, Millis now, Events& events) {
   const auto found = members_.find(dead.pid);
   if (found == members_.end()) return;
-  const Member& member = found->second;
+  Member& member = found->second;
   ProcessEnded end = end_of(member.seen.id, dead.wait_status, now, member.last_seen);
   end.last_usage = member.usage;
+  review_dead_worker(member, end, events);
   events.emplace_back(end);
   members_.erase(found);
 }
@@ -254,8 +294,9 @@ void ProcessTree::measure(Sample& sample, Events& events) {
     usage->id = member.seen.id;
     job_cpu_ += usage->cpu - (member.usage ? member.usage->cpu : 0ms);
     if (!member.usage || has_worked(*member.usage, *usage)) last_working_ = sample.time;
-    suspended = suspended || (stat->is_stopped() && member.seen.id == kRootProcess);
-    if (is_one_of(member.seen.role, {Role::main, Role::rank})) programs_stopped.insert(stat->is_stopped());
+    const bool stopped = stat->is_stopped() && !is_held_by_us({pid, pid}, *stat);
+    suspended = suspended || (stopped && member.seen.id == kRootProcess);
+    if (is_one_of(member.seen.role, {Role::main, Role::rank})) programs_stopped.insert(stopped);
     member.usage = usage;
     member.last_seen = sample.time;
     sample.job_memory += usage->memory;

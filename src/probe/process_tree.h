@@ -87,12 +87,16 @@ class ProcessTree {
     std::optional<Usage> usage{};
     Millis last_seen{};
     Millis next_review{};
+    bool settled = false;  // forked, and seen to stay so
   };
 
   void take_in(int pid, int parent_pid, Millis now, Events& events);
   ProcessSeen newcomer(int pid, int parent_pid, Millis now);
   void review(Member& member, const ProcStat& stat, Millis now, Events& events);
   void identify(ProcessSeen& seen, const ProcessHandle& handle, const ProcStat& stat);
+  void review_dead_worker(Member& member, const ProcessEnded& end, Events& events) const;
+  void recast(Member& member, Words command, Events& events) const;
+  [[nodiscard]] const ProcessSeen* seen_with_id(ProcessId id) const;
 
   const Cgroups* cgroups_;
   SecretMask* mask_;

@@ -10,6 +10,9 @@
 namespace jobmedic {
 namespace {
 
+constexpr Millis kLongestWayToExec = 1s;
+constexpr Millis kMostCpuBeforeExec = 20ms;
+
 bool is_launcher(std::string_view program) {
   return is_one_of<std::string_view>(program, {"torchrun",
                                                "torch.distributed.run",
@@ -90,6 +93,16 @@ Role role_of(const ProcessSeen& process, std::string_view name, bool exec_since_
   const bool inherited = parent != nullptr && parent->rank == process.rank && parent->role != Role::shell &&
                          parent->role != Role::launcher;
   return process.rank && !inherited ? Role::rank : Role::main;
+}
+
+bool has_settled(const ProcStat& stat, Millis age) {
+  return !stat.exec_since_fork &&
+         (stat.state == 'S' || stat.threads > 1 || stat.cpu > kMostCpuBeforeExec || age > kLongestWayToExec);
+}
+
+bool failed_to_exec(const ProcessEnded& end, Millis age) {
+  // Shells and posix_spawn exit with the first two, Python's subprocess with the last.
+  return age <= kLongestWayToExec && is_one_of(end.exit_code.value_or(0), {126, 127, 255});
 }
 
 bool buffers_output(const Words& command, const Environment& environment, std::string_view output) {
