@@ -16,8 +16,16 @@
 namespace jobmedic {
 namespace {
 
+// Opening /dev/stdout checks the permissions of what it leads to, which matters to a job that changes user.
+// Anyone can name a pty, so it admits only those whom the real terminal does.
+void admit_as(const struct stat& terminal, const Fd& pty) {
+  constexpr unsigned kAliases = 5;  // the major number of /dev/tty, whose mode is not its terminal's
+  if (major(terminal.st_rdev) != kAliases && ::fchown(pty.get(), terminal.st_uid, terminal.st_gid) == 0)
+    ::fchmod(pty.get(), terminal.st_mode & DEFFILEMODE);
+}
+
 // The pty is nobody's controlling terminal, so prompts, Ctrl-C and Ctrl-Z still use the real one.
-bool open_pty(Channel& channel) {
+bool open_pty(Channel& channel, const struct stat& terminal) {
   Fd master(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   std::array<char, 64> name{};
   if (!master || ::unlockpt(master.get()) != 0 || ::ptsname_r(master.get(), name.data(), name.size()) != 0)
@@ -28,6 +36,7 @@ bool open_pty(Channel& channel) {
   // The real terminal turns \n into \r\n; doing it here too would double the \r.
   modes.c_oflag &= ~static_cast<tcflag_t>(OPOST);
   ::tcsetattr(slave.get(), TCSANOW, &modes);
+  admit_as(terminal, slave);
   channel.relay_end = std::move(master);
   channel.job_end = std::move(slave);
   channel.is_terminal = true;
@@ -38,6 +47,8 @@ bool open_pty(Channel& channel) {
 bool open_pipe(Channel& channel) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  // For /dev/stdout under any user. A pipe has no name, so only those who may trace its holders can reach it.
+  ::fchmod(ends[1], DEFFILEMODE);
   channel.relay_end = Fd(ends[0]);
   channel.job_end = Fd(ends[1]);
   return true;
@@ -53,7 +64,7 @@ bool connect(Channel& channel, const struct stat& target) {
   }
   const bool is_null = S_ISCHR(target.st_mode) && target.st_rdev == makedev(1, 3);
   const bool like_a_pipe = S_ISFIFO(target.st_mode) || S_ISSOCK(target.st_mode) || is_null;
-  const bool opened = like_a_pipe ? open_pipe(channel) : ::isatty(fd) != 0 && open_pty(channel);
+  const bool opened = like_a_pipe ? open_pipe(channel) : ::isatty(fd) != 0 && open_pty(channel, target);
   return opened && ::fcntl(channel.relay_end.get(), F_SETFL, O_NONBLOCK) == 0;
 }
 
