@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <memory>
 #include <thread>
 
 #include "base/clock.h"
@@ -17,12 +18,15 @@
 #include "probe/sockets.h"
 #include "probe/stack_copier.h"
 #include "probe/system_calls.h"
+#include "probe/timed_reader.h"
 #include "probe/waits.h"
 
 namespace jobmedic {
 namespace {
 
 constexpr Millis kSampleFor = kLongestCallSample - 30ms;  // the rest is for letting go
+constexpr Millis kReadFor = kLongestCallSample - 15ms;
+constexpr Millis kLongestPreparation = 1s;
 constexpr std::size_t kMostFiles = 2000;
 constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr int kInterruptStop = SIGTRAP | (PTRACE_EVENT_STOP << 8);
@@ -53,14 +57,27 @@ bool is_routine(std::string_view path) {
                              [&](const char* top) { return is_within(path, top); });
 }
 
+bool has_subject(const BlockedCall& call) {
+  return is_one_of(type_of_call(call.number).kind, {CallKind::open, CallKind::path, CallKind::connect}) ||
+         call.number == SYS_flock;
+}
+
+std::string read_subject(int pid, const BlockedCall& call) {
+  const LiveMemory memory(pid);
+  const CallType type = type_of_call(call.number);
+  if (call.number == SYS_flock) return descriptor_target(pid, static_cast<int>(call.arguments[0]));
+  if (type.kind == CallKind::connect)
+    return format_socket_address(memory.bytes(call.arguments[1], std::min<Address>(call.arguments[2], 128)));
+  return memory.text(call.arguments.at(type.subject));
+}
+
 class Tally {
  public:
-  explicit Tally(int pid) : pid_(pid) {}
-
-  void add(const CallStop& stop) {
+  // `named` is the file or address that a call names on its way in.
+  void add(const CallStop& stop, std::string named) {
     const CallType type = type_of_call(stop.call.number);
     if (!stop.result) {
-      subject_ = subject_of(stop.call, type);
+      subject_ = std::move(named);
       wrote_ = wrote_ || (type.kind == CallKind::write && stop.call.arguments[0] > STDERR_FILENO);
       return;
     }
@@ -103,17 +120,6 @@ class Tally {
     long last_call = BlockedCall::kNone;
   };
 
-  [[nodiscard]] std::string subject_of(const BlockedCall& call, const CallType& type) const {
-    const LiveMemory memory(pid_);
-    if (type.kind == CallKind::open || type.kind == CallKind::path)
-      return memory.text(call.arguments.at(type.subject));
-    if (type.kind == CallKind::connect)
-      return format_socket_address(
-          memory.bytes(call.arguments[1], std::min<Address>(call.arguments[2], 128)));
-    return call.number == SYS_flock ? descriptor_target(pid_, static_cast<int>(call.arguments[0])) : "";
-  }
-
-  int pid_;
   std::map<std::string, File> files_;
   std::string subject_;  // of the call in progress
   std::string previous_;
@@ -122,8 +128,8 @@ class Tally {
 
 struct Tracee {
   ThreadKey key;
-  Tally tally;
-  Mappings mappings;
+  std::shared_ptr<const Mappings> mappings;
+  Tally tally{};
   std::optional<RawThread> stack{};
   bool held = true;
 };
@@ -136,17 +142,27 @@ bool is_safe_to_interrupt(ThreadKey key) {
   return kind == CallKind::sleep || (kind == CallKind::select && call->arguments[0] == 0);
 }
 
+void tally_call(Tracee& tracee, const CallStop& stop, TimedReader& reader, Deadline deadline) {
+  const auto reading = [pid = tracee.key.pid, call = stop.call] { return read_subject(pid, call); };
+  const auto named = !stop.result && has_subject(stop.call) ? reader.read(deadline, reading) : std::nullopt;
+  tracee.tally.add(stop, named.value_or(""));
+}
+
 // Returns whether the thread was in a stop. ptrace can be asked that without waiting.
-bool serve(Tracee& tracee, bool go_on, bool traced) {
+bool serve(Tracee& tracee, bool go_on, bool traced, TimedReader& reader, Deadline deadline) {
   const int tid = tracee.key.tid;
   siginfo_t stop{};
   if (!tracee.held || ::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &stop) != 0) return false;
   const bool ours = stop.si_signo == SIGTRAP && is_one_of(stop.si_code, {kSyscallStop, kInterruptStop});
   if (const auto set = ours ? read_register_set(tid) : std::vector<Address>{};
       const auto registers = parse_registers(set)) {
+    const auto copy = [key = tracee.key, start = *registers, mappings = tracee.mappings] {
+      return copy_stack(key.tid, start, LiveMemory(key.pid), *mappings, 64 * kKiB);
+    };
+    // The registers alone stand for a stack that does not answer, so that nobody tries it again.
     if (!tracee.stack)
-      tracee.stack = copy_stack(tid, *registers, LiveMemory(tracee.key.pid), tracee.mappings, 64 * kKiB);
-    if (stop.si_code == kSyscallStop) tracee.tally.add(parse_call_stop(set));
+      tracee.stack = reader.read(deadline, copy).value_or(RawThread{.tid = tid, .registers = *registers});
+    if (stop.si_code == kSyscallStop) tally_call(tracee, parse_call_stop(set), reader, deadline);
   }
   tracee.held = ours && go_on;
   if (tracee.held) {
@@ -161,17 +177,30 @@ bool serve(Tracee& tracee, bool go_on, bool traced) {
 std::vector<Sampled> sample(const std::vector<ThreadKey>& threads, bool traced) {
   std::vector<Tracee> tracees;
   tracees.reserve(threads.size());
-  for (const auto& key : threads) tracees.push_back({key, Tally(key.pid), read_mappings(key.pid)});
+  TimedReader reader;
+  const Deadline prepared_by = deadline_in(kLongestPreparation);
+  for (const auto& key : threads) {
+    auto mappings =
+        reader.read(prepared_by, [key] { return std::make_shared<const Mappings>(read_mappings(key.pid)); });
+    if (mappings) tracees.push_back({key, std::move(*mappings)});
+  }
   const Stopwatch watch;
+  const Deadline deadline = deadline_in(kReadFor);
+  // The answer soon goes stale, so it is read in place unless the whole job depends on this thread. Only an
+  // exec in progress can hold it up, and PTRACE_SEIZE has just waited for that.
+  const auto is_safe = [&](ThreadKey key) {
+    return traced ? reader.read(deadline, [key] { return is_safe_to_interrupt(key); }).value_or(false)
+                  : is_safe_to_interrupt(key);
+  };
   std::erase_if(tracees, [&](const Tracee& tracee) {
     const int tid = tracee.key.tid;
     return (!traced && ::ptrace(PTRACE_SEIZE, tid, nullptr, long{PTRACE_O_TRACESYSGOOD}) != 0) ||
-           !is_safe_to_interrupt(tracee.key) || ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) != 0;
+           !is_safe(tracee.key) || ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) != 0;
   });
   for (bool go_on = true; go_on && std::ranges::any_of(tracees, &Tracee::held);) {
     go_on = watch.elapsed() < kSampleFor;
     bool served = false;
-    for (auto& tracee : tracees) served = serve(tracee, go_on, traced) || served;
+    for (auto& tracee : tracees) served = serve(tracee, go_on, traced, reader, deadline) || served;
     if (!served) std::this_thread::sleep_for(10us);
   }
   std::vector<Sampled> samples;

@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <memory>
 #include <thread>
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/old_glibc.h"
 #include "probe/faults.h"
@@ -22,7 +22,9 @@ constexpr long kOptions =
 constexpr int kMostEarlySnapshots =
     2;  // a process that survives more is one that lives on faults, like a JVM
 constexpr Bytes kSnapshotAllowance = 4 * kMiB;
-constexpr Millis kInterruptPatience = 30ms;
+constexpr Millis kLongestStop = 3s;
+constexpr Millis kInterruptPatience = 500ms;  // a thread must get a core before it can stop
+constexpr Bytes kRunningStackCopy = 64 * kKiB;
 
 bool is_fault_signal(int signal) {
   return is_one_of(signal, {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP, SIGSYS});
@@ -46,22 +48,54 @@ bool is_handling(int tid, const Registers& now, const Registers& struck) {
 }
 
 // A running thread shows no registers. The process is about to die, so an interrupt can do no harm.
-void copy_running_threads(const ProcessView& process, const Mappings& mappings,
-                          std::map<int, RawThread>& copies) {
+std::map<int, Registers> stop_running_threads(const ProcessView& process, int crashed, Deadline deadline) {
   std::vector<int> asked;
   for (const auto& thread : process.threads) {
-    if (thread.wait.kind == WaitKind::running &&
+    if (thread.wait.kind == WaitKind::running && thread.tid != crashed &&
         ::ptrace(PTRACE_INTERRUPT, thread.tid, nullptr, nullptr) == 0)
       asked.push_back(thread.tid);
   }
-  for (const Stopwatch waited; !asked.empty() && waited.elapsed() < kInterruptPatience;
-       std::this_thread::sleep_for(100us)) {
+  std::map<int, Registers> stopped;
+  for (; !asked.empty() && Deadline::clock::now() < deadline; std::this_thread::sleep_for(100us)) {
     std::erase_if(asked, [&](int tid) {
       const auto registers = registers_of(tid);
-      if (registers) copies.emplace(tid, copy_stack(tid, *registers, LiveMemory(tid), mappings, 64 * kKiB));
+      if (registers) stopped.emplace(tid, *registers);
       return registers.has_value();
     });
   }
+  return stopped;
+}
+
+Snapshot read_circumstances(ThreadKey thread, const siginfo_t& signal) {
+  const auto read = [&](const char* name) { return read_thread_file(thread, name).value_or(""); };
+  Snapshot snapshot{.crash = describe_signal(signal, own_id({thread.pid, thread.pid}), thread.tid),
+                    .parent_pid = static_cast<int>(keyed_number(read("status"), "PPid").value_or(0))};
+  snapshot.crash.limits = parse_limits(read("limits"));
+  return snapshot;
+}
+
+Snapshot read_place(Snapshot snapshot, const siginfo_t& signal, const Registers& registers) {
+  const ThreadKey thread{snapshot.raw.pid, snapshot.crash.tid};
+  Crash crash = describe_signal(signal, own_id({thread.pid, thread.pid}), thread.tid, registers,
+                                LiveMemory(thread.tid), read_mappings(thread.tid));
+  crash.limits = snapshot.crash.limits;
+  crash.process = std::move(snapshot.crash.process);
+  snapshot.crash = std::move(crash);
+  const auto command = read_thread_file(thread, "cmdline").value_or("");
+  for (const auto word : split(command, '\0')) snapshot.command.emplace_back(word);
+  return snapshot;
+}
+
+RawProcess copy_all_stacks(ThreadKey crashed, const std::map<int, Registers>& stopped, Pythons& pythons) {
+  const Mappings mappings = read_mappings(crashed.tid);
+  std::map<int, RawThread> copies;
+  for (const auto& [tid, registers] : stopped) {
+    copies.emplace(tid, copy_stack(tid, registers, LiveMemory(tid), mappings,
+                                   tid == crashed.tid ? kLongestStackCopy : kRunningStackCopy));
+  }
+  Bytes allowance = kSnapshotAllowance;
+  return copy_stacks(crashed.pid, pythons.reader({.id = crashed.pid, .pid = crashed.pid}, 0ms),
+                     std::move(copies), allowance);
 }
 
 }  // namespace
@@ -77,6 +111,7 @@ Tracer::Change Tracer::on_stop(int tid, int status, const std::function<void(Sna
   }
   const bool delivers = event == 0 && signal != (SIGTRAP | 0x80);
   std::optional<Snapshot> snapshot;
+  resume_by_ = deadline_in(kLongestStop);
   if (delivers && is_fault_signal(signal)) snapshot = on_fault(tid);
   if (event == PTRACE_EVENT_EXIT) snapshot = on_exit(tid);
   // Before it runs on, so that the crash is known before the death.
@@ -97,24 +132,34 @@ std::optional<Snapshot> Tracer::on_fault(int tid) {
   const auto registers = registers_of(tid);
   if (!registers || ::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &fault.signal) != 0) return std::nullopt;
   fault.registers = *registers;
-  const int pid = process_of(tid);
-  const bool survivable = catches_any(pid, {fault.signal.si_signo}) || ignores(pid, fault.signal.si_signo);
+  const auto facts = reader_.read(resume_by_, [tid, signal = fault.signal.si_signo] {
+    const int pid = process_of(tid);
+    return std::pair(pid, catches_any(pid, {signal}) || ignores(pid, signal));
+  });
+  if (!facts) return std::nullopt;
+  const auto [pid, survivable] = *facts;
+  fault.pid = pid;
 
   // A handler ends its process by raising a signal, or by returning to the same instruction with none
   // installed.
   const auto earlier = faults_.find(tid);
   const bool raised = fault.signal.si_code <= 0;
-  const bool continues = earlier != faults_.end() && (raised || !survivable) &&
-                         (same_place(*registers, earlier->second.registers) ||
-                          is_handling(tid, *registers, earlier->second.registers));
+  const auto in_handler_of = [&](const Registers& struck) {
+    return reader_
+        .read(resume_by_, [tid, now = fault.registers, struck] { return is_handling(tid, now, struck); })
+        .value_or(false);
+  };
+  const bool continues =
+      earlier != faults_.end() && (raised || !survivable) &&
+      (same_place(*registers, earlier->second.registers) || in_handler_of(earlier->second.registers));
   if (!continues) {
     faults_[tid] = fault;
     if (before_handler_ && before_handler_->crash.tid == tid) before_handler_.reset();
   }
-  if (!survivable) return conclude(pid, tid, faults_[tid]);
+  if (!survivable) return conclude(tid, faults_[tid]);
   if (!continues && handled_counts_[pid] < kMostEarlySnapshots) {
     ++handled_counts_[pid];
-    before_handler_ = take_snapshot(pid, tid, fault, false);
+    before_handler_ = take_snapshot(tid, fault, false);
   }
   ::ptrace(PTRACE_SETOPTIONS, tid, nullptr, kOptions | PTRACE_O_TRACEEXIT);
   return std::nullopt;
@@ -123,41 +168,52 @@ std::optional<Snapshot> Tracer::on_fault(int tid) {
 std::optional<Snapshot> Tracer::on_exit(int tid) {
   const auto fault = faults_.find(tid);
   if (fault == faults_.end()) return std::nullopt;
-  const auto call = parse_blocked_call(read_thread_file({tid, tid}, "syscall").value_or(""));
   unsigned long status = 0;
-  const bool gives_up = call && call->number == SYS_exit_group &&
-                        ::ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &status) == 0 && status != 0;
-  return gives_up && is_handling(tid, call->registers, fault->second.registers)
-             ? conclude(process_of(tid), tid, fault->second)
-             : std::nullopt;
+  if (::ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &status) != 0 || status == 0) return std::nullopt;
+  const auto gives_up = reader_.read(resume_by_, [tid, struck = fault->second.registers] {
+    const auto call = parse_blocked_call(read_thread_file({tid, tid}, "syscall").value_or(""));
+    return call && call->number == SYS_exit_group && is_handling(tid, call->registers, struck);
+  });
+  return gives_up.value_or(false) ? conclude(tid, fault->second) : std::nullopt;
 }
 
-std::optional<Snapshot> Tracer::conclude(int pid, int tid, const Fault& fault) {
-  if (!crashed_.insert(pid).second) return std::nullopt;
+std::optional<Snapshot> Tracer::conclude(int tid, const Fault& fault) {
+  if (!crashed_.insert(fault.pid).second) return std::nullopt;
   if (before_handler_ && before_handler_->crash.tid == tid)
     return std::exchange(before_handler_, std::nullopt);
-  return take_snapshot(pid, tid, fault, true);
+  return take_snapshot(tid, fault, true);
 }
 
-Snapshot Tracer::take_snapshot(int pid, int tid, const Fault& fault, bool doomed) {
-  const Subject subject{.id = pid, .pid = pid};
-  const Mappings mappings = read_mappings(tid);
-  const auto read = [&](const char* name) { return read_thread_file({pid, tid}, name).value_or(""); };
-  Snapshot snapshot{.crash = describe_signal(fault.signal, own_id({pid, pid}), tid, fault.registers,
-                                             LiveMemory(tid), mappings),
-                    .parent_pid = parse_stat(read("stat")).value_or(ProcStat{}).parent_pid};
-  const auto command = read("cmdline");
-  for (const auto word : split(command, '\0')) snapshot.command.emplace_back(word);
-  snapshot.crash.limits = parse_limits(read("limits"));
-  Survey survey = Surveyor(pythons_, {}).look({subject}, 0ms);
-  snapshot.crash.process =
-      survey.processes.empty() ? ProcessView{.pid = pid} : std::move(survey.processes.front());
+// The readings that seldom block come first, and those that were done in time are kept.
+Snapshot Tracer::take_snapshot(int tid, const Fault& fault, bool doomed) {
+  const ThreadKey thread{fault.pid, tid};
+  Snapshot snapshot =
+      reader_.read(resume_by_, [thread, fault] { return read_circumstances(thread, fault.signal); })
+          .value_or(Snapshot{.crash = describe_signal(fault.signal, fault.pid, tid)});
+  snapshot.crash.process.pid = snapshot.raw.pid = fault.pid;
 
-  std::map<int, RawThread> copies{{tid, copy_stack(tid, fault.registers, LiveMemory(tid), mappings)}};
-  if (doomed) copy_running_threads(snapshot.crash.process, mappings, copies);
-  Bytes allowance = kSnapshotAllowance;
-  snapshot.raw = copy_stacks(pid, pythons_.reader(subject, 0ms), std::move(copies), allowance);
-  pythons_.forget(subject.id);
+  auto placed = reader_.read(
+      resume_by_, [snapshot, fault] { return read_place(snapshot, fault.signal, fault.registers); });
+  if (!placed) return snapshot;
+  snapshot = std::move(*placed);
+
+  const auto pythons = std::make_shared<Pythons>();
+  auto survey = reader_.read(resume_by_, [pythons, pid = fault.pid] {
+    return Surveyor(*pythons, {}).look({{.id = pid, .pid = pid}}, 0ms);
+  });
+  if (!survey) return snapshot;
+  if (!survey->processes.empty()) snapshot.crash.process = std::move(survey->processes.front());
+
+  std::map<int, Registers> stopped;
+  if (doomed) {
+    stopped = stop_running_threads(snapshot.crash.process, tid,
+                                   std::min(resume_by_, deadline_in(kInterruptPatience)));
+  }
+  stopped.emplace(tid, fault.registers);
+  auto raw = reader_.read(resume_by_,
+                          [thread, stopped, pythons] { return copy_all_stacks(thread, stopped, *pythons); });
+  snapshot.whole = raw.has_value();
+  if (raw) snapshot.raw = std::move(*raw);
   return snapshot;
 }
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "probe/pythons.h"
+#include "probe/timed_reader.h"
 #include "record/events.h"
 #include "stacks/raw_stacks.h"
 
@@ -18,9 +18,11 @@ struct Snapshot {
   RawProcess raw;
   int parent_pid = 0;
   Words command;
+  bool whole = false;  // all was read in time
 };
 
 // Follows a whole tree with ptrace, only to see its fatal signals. Every call must come from one thread.
+// That thread reads nothing of the job itself, so each stop ends on time.
 // It sets no option that outlives it: if it is killed, the job goes on untraced.
 class Tracer {
  public:
@@ -40,14 +42,16 @@ class Tracer {
   struct Fault {
     siginfo_t signal{};
     Registers registers;
+    int pid = 0;
   };
 
   std::optional<Snapshot> on_fault(int tid);
   std::optional<Snapshot> on_exit(int tid);
-  std::optional<Snapshot> conclude(int pid, int tid, const Fault& fault);
-  Snapshot take_snapshot(int pid, int tid, const Fault& fault, bool doomed);
+  std::optional<Snapshot> conclude(int tid, const Fault& fault);
+  Snapshot take_snapshot(int tid, const Fault& fault, bool doomed);
 
-  Pythons pythons_;
+  TimedReader reader_;
+  Deadline resume_by_;                      // of the stop in hand
   std::map<int, Fault> faults_;             // by tid
   std::optional<Snapshot> before_handler_;  // of the latest fault that was worth the cost
   std::map<int, int> handled_counts_;       // by pid

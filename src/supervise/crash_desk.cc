@@ -18,6 +18,7 @@ void CrashDesk::receive(Snapshot snapshot, ProcessTree& tree, Millis now, Events
   for (auto& thread : crash.process.threads)
     thread.wait = {.kind = thread.wait.kind, .timed = thread.wait.timed};
   events.emplace_back(crash);
+  if (!snapshot.whole) events.emplace_back(Gap{"gap.crash-unread", std::to_string(crash.process.pid)});
   if (crashes_.size() == kMostUnfinished) return;
   crashes_.push_back(std::move(crash));
   raw_.push_back(std::move(snapshot.raw));

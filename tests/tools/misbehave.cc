@@ -1,8 +1,12 @@
 // Usage: misbehave SCENARIO. Native hangs and crashes, built at several levels of optimisation.
 
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +16,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <string>
@@ -24,6 +29,7 @@ std::mutex weights;
 std::mutex statistics;
 std::barrier<> both_hold(2);
 volatile std::uintptr_t bad_address = 16;
+volatile bool converging = false;
 sigjmp_buf recovery;
 
 template <class Lock>
@@ -48,8 +54,7 @@ inline void store_pixel(volatile char* pixel) { *pixel = 1; }
 }
 
 [[gnu::noinline]] void converge() {
-  while (bad_address != 0) {
-  }
+  while (bad_address != 0) converging = true;
 }
 
 [[gnu::noinline]] void allocate_workspace() {
@@ -94,9 +99,9 @@ void crash_with_handler(void (*handler)(int)) {
   decode_image();
 }
 
-void survive_faults() {
+void survive_faults(int times) {
   std::signal(SIGSEGV, [](int) { siglongjmp(recovery, 1); });
-  for (static int count = 0; count < 200; ++count) {
+  for (static int count = 0; count < times; ++count) {
     if (sigsetjmp(recovery, 1) == 0) decode_image();
   }
 }
@@ -107,6 +112,51 @@ void shrink_mapped_file() {
   decode_image();
 }
 
+bool is_main_asleep() {
+  std::string stat;
+  std::getline(std::ifstream("/proc/self/stat"), stat);
+  return stat.substr(stat.rfind(')')).starts_with(") S");
+}
+
+// A new thread may well run before the one that started it has reached its join.
+void crash_beside_other_threads() {
+  std::thread(converge).detach();
+  std::thread([] {
+    while (!converging || !is_main_asleep()) ::usleep(1000);
+    decode_image();
+  }).join();
+}
+
+void spin_until_told() {
+  while (::access("go", F_OK) != 0) {
+  }
+}
+
+// The stack's mapping ends in pages that nobody will ever supply. Whoever copies it blocks, as on a dead
+// mount.
+void on_unreadable_stack(void (*work)()) {
+  constexpr std::size_t kStack = 256 << 10;
+  constexpr int kUnsupported = 77;
+  auto* area = static_cast<char*>(
+      ::mmap(nullptr, 2 * kStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ::madvise(area, 2 * kStack, MADV_NOHUGEPAGE);
+  std::fill_n(area, kStack, 1);
+  const int faults = static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC));
+  uffdio_api api{.api = UFFD_API};
+  uffdio_register range{.range = {reinterpret_cast<std::uintptr_t>(area), 2 * kStack},
+                        .mode = UFFDIO_REGISTER_MODE_MISSING};
+  if (::ioctl(faults, UFFDIO_API, &api) != 0 || ::ioctl(faults, UFFDIO_REGISTER, &range) != 0)
+    std::exit(kUnsupported);
+  pthread_attr_t attributes;
+  pthread_t thread;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstack(&attributes, area, kStack);
+  ::pthread_create(
+      &thread, &attributes, [](void* call) -> void* { return reinterpret_cast<void (*)()>(call)(), nullptr; },
+      reinterpret_cast<void*>(work));
+  ::pthread_join(thread, nullptr);
+}
+
 const std::map<std::string, void (*)()> kScenarios{
     {"mutex_cycle", mutex_cycle},
     {"mutex_over_fork", mutex_over_fork},
@@ -114,8 +164,7 @@ const std::map<std::string, void (*)()> kScenarios{
     {"slow_holder", slow_holder},
     {"spin", converge},
     {"null", decode_image},
-    {"null_in_thread",
-     [] { std::thread(converge).detach(), ::usleep(50000), std::thread(decode_image).join(); }},
+    {"null_in_thread", crash_beside_other_threads},
     {"unmapped", [] { bad_address = 0x10000000000, decode_image(); }},
     {"malformed", [] { bad_address = 0x8000000000000010 >> 4U, decode_image(); }},
     {"null_call", [] { reinterpret_cast<void (*)()>(bad_address - 16)(), std::puts("called"); }},
@@ -128,10 +177,13 @@ const std::map<std::string, void (*)()> kScenarios{
     {"handler_aborts", [] { crash_with_handler([](int) { std::abort(); }); }},
     {"handler_exits", [] { crash_with_handler([](int) { ::_exit(1); }); }},
     {"trap", [] { __builtin_trap(); }},
-    {"survives", survive_faults},
-    {"survives_then_fails", [] { survive_faults(), std::exit(3); }},
-    {"survives_then_aborts", [] { survive_faults(), std::abort(); }},
+    {"survives", [] { survive_faults(200); }},
+    {"survives_then_fails", [] { survive_faults(200), std::exit(3); }},
+    {"survives_then_aborts", [] { survive_faults(200), std::abort(); }},
     {"allocator_aborts", allocate_workspace},
+    {"unreadable_null", [] { on_unreadable_stack(decode_image); }},
+    {"unreadable_survives", [] { on_unreadable_stack([] { survive_faults(1); }); }},
+    {"unreadable_spin", [] { on_unreadable_stack(spin_until_told); }},
 };
 
 }  // namespace model
