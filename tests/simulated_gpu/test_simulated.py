@@ -6,24 +6,31 @@ import signal
 import subprocess
 import sys
 import sysconfig
-import time
 from pathlib import Path
 
 import pytest
 
 from support.harness import BUILD, PYTHON, ROOT, state_of, wait_for
 from support.healing import fit
+from support.seen import with_waiters
 
 SERVER = str(BUILD / "tests/gpu_server")
 OOM = "raise RuntimeError('CUDA error: out of memory')"
+XID_SEEN = """until_recorded('"kind":"xid"')"""
 HELPERS = """
 import os, pathlib, threading, time
 gpus = pathlib.Path(os.environ["SIMULATED_GPUS"])
 def put(name, text):
     (gpus / f"draft{os.getpid()}").write_text(text)
     (gpus / f"draft{os.getpid()}").rename(gpus / name)
-def hold(mib, place=0, alias=""):
+def claim(mib, place=0, alias=""):
     put(f"use.{os.getpid()}", f"{place} {mib} {alias}")
+def until_listed(mib=0):
+    while not (gpus / f"listed.{mib}").exists():
+        time.sleep(0.005)
+def hold(mib, place=0, alias=""):
+    claim(mib, place, alias)
+    until_listed(mib)
 def train(steps=30):
     for step in range(steps):
         print("step", step, flush=True)
@@ -45,7 +52,9 @@ class Driver:
         (self.folder / "devices").write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
 
     def job(self, *lines):
-        return [PYTHON, self.medic.file("job.py", HELPERS + "\n".join(lines) + "\n")]
+        for mark in self.folder.glob("listed.*"):
+            mark.unlink()
+        return [PYTHON, self.medic.file("job.py", with_waiters(HELPERS + "\n".join(lines) + "\n"))]
 
     def tenant(self, mib, place=0, alias=""):
         process = self.medic.spawn(["sleep", "60"])
@@ -136,7 +145,9 @@ def test_another_tenant_is_told_from_the_jobs_own_growth(medic, driver):
 def test_a_job_that_got_no_memory_is_placed_by_what_it_may_see(medic, driver, visible, cause):
     driver.cards({}, {})
     driver.tenant(24400, place=1)
-    medic.run(driver.job("train(15)", OOM), env={"CUDA_VISIBLE_DEVICES": visible}).expect(cause)
+    medic.run(driver.job("until_listed()", "train(15)", OOM), env={"CUDA_VISIBLE_DEVICES": visible}).expect(
+        cause
+    )
 
 
 def test_a_leftover_is_named_with_the_command_that_ends_it(medic, driver):
@@ -159,7 +170,9 @@ def test_in_a_container_the_other_tenant_is_hidden_or_every_pid_is_foreign(medic
     driver.tenant(20000, alias=0)
     hidden = medic.run(driver.job("hold(4000)", "train()", OOM))
     assert (hidden.cause, "outside this container" in hidden.texts("gaps")) == ("gpu.oom-other-process", True)
-    foreign = medic.run(driver.job("train(15)", "hold(4000, alias=4199999)", "train(20)", OOM))
+    foreign = medic.run(
+        driver.job("until_listed()", "train(15)", "hold(4000, alias=4199999)", "train(20)", OOM)
+    )
     foreign.expect("gpu.oom-other-process", "19.5 GiB of GPU 0's 24.0 GiB was in use before the job started")
 
 
@@ -172,17 +185,18 @@ def test_a_mig_instance_is_a_device_of_its_own(medic, driver):
 def test_xid_79_explains_the_error_that_follows(medic, driver):
     driver.cards({}, {})
     fails = "raise RuntimeError('CUDA error: unspecified launch failure')"
-    elsewhere = medic.run(driver.job("hold(4000)", "train()", "put('xid', '1 79')", "time.sleep(0.3)", fails))
+    elsewhere = medic.run(driver.job("hold(4000)", "train()", "put('xid', '1 79')", XID_SEEN, fails))
     assert (elsewhere.cause, elsewhere.verdict["warnings"]) == ("gpu.illegal-access", [])
     own = medic.run(
-        driver.job("hold(4000)", "train()", "put('xid', '0 79')", "put('lost', '')", "time.sleep(0.3)", fails)
+        driver.job("hold(4000)", "train()", "put('xid', '0 79')", "put('lost', '')", XID_SEEN, fails)
     )
     own.expect("gpu.hardware", "GPU 0 reported Xid 79", "fallen off the bus", certainty="confirmed")
 
 
 def test_a_memory_error_that_the_job_outlives_is_a_warning(medic, driver):
+    error = "put('devices', 'GPU-000 A10 24576 0 40 0 1 0')"
     run = medic.run(
-        driver.job("hold(4000)", "train()", "put('devices', 'GPU-000 A10 24576 0 40 0 1 0')", "train(50)")
+        driver.job("hold(4000)", "train()", error, """until_recorded('"ecc_errors":1')""", "train()")
     )
     assert (run.cause, "uncorrectable" in run.texts("warnings")) == ("none", True)
 
@@ -203,22 +217,22 @@ def test_full_and_idle_is_waiting_on_the_host(medic, driver):
 def test_a_driver_call_that_never_returns_holds_nothing_up(medic, driver):
     run = medic.start(driver.job("hold(4000)", "train()", "put('hang', '')", "train(170)", "1 / 0"))
     helper = wait_for(lambda: run.helpers("jm-gpu"), "the helper")[0]
-    run.read_until(b"step 169")
-    ended = time.monotonic()
     done = run.finish()
     done.expect("crash.exception")
-    assert ("did not answer" in done.texts("gaps"), time.monotonic() - ended < 5) == (True, True)
+    assert "did not answer" in done.texts("gaps")
+    # A recorder that waited for the helper would have been killed, and the record left unfinished.
+    assert done.verdict["run"]["state"] == "finished"
     wait_for(lambda: state_of(helper) in ("", "Z"), "the helper to end")
 
 
 def test_no_driver_is_a_gap_only_where_it_matters(medic, driver):
     (driver.folder / "no-driver").touch()
     assert medic.run(driver.job("train(8)", "1 / 0")).verdict["gaps"] == []
-    assert "no NVIDIA driver" in medic.run(driver.job("train(8)", OOM)).texts("gaps")
+    assert "no NVIDIA driver" in medic.run(driver.job("""until_recorded('"gap.gpu-')""", OOM)).texts("gaps")
 
 
 def test_attach_reads_the_gpus_too(medic, driver):
-    job = medic.spawn(driver.job("hold(24000)", "print('ready', flush=True)", "threading.Event().wait()"))
+    job = medic.spawn(driver.job("claim(24000)", "print('ready', flush=True)", "threading.Event().wait()"))
     job.stdout.readline()
     assert "waits for the host" in medic.call("attach", job.pid).stdout
 
@@ -254,7 +268,7 @@ def test_ranks_that_spin_as_nccl_does(medic, driver, odd, cause, words):
 def test_fit_predicts_device_memory_beside_another_tenant(driver):
     driver.tenant(4000)
     job = [
-        *driver.job("import sys", "hold(2000 + 500 * int(sys.argv[2]))", "train(999)"),
+        *driver.job("import sys", "claim(2000 + 500 * int(sys.argv[2]))", "train(999)"),
         "--batch_size",
         "64",
     ]

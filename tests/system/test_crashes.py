@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 
 from support.harness import BUILD, PYTHON, line, misbehaving, proc, python, state_of, trainer, wait_for
+from support.seen import until_recorded
 
 TRACE = ["--trace"]
 SEGFAULT = """
-    import ctypes, sys, time
+    import ctypes, sys
     def unpack(address):
         ctypes.string_at(address)
     def train():
-        time.sleep(float(sys.argv[1]))
+        sys.stdin.read()
         unpack(8)
     train()
 """
@@ -104,7 +105,7 @@ def test_a_jvm_lives_on_its_faults(medic):
 
 
 def test_python_and_native_frames_of_a_brief_grandchild(medic):
-    job = medic.script(line([PYTHON, medic.file("job.py", SEGFAULT), "0"]), "exit 1")
+    job = medic.script(line([PYTHON, medic.file("job.py", SEGFAULT)]), "exit 1")
     medic.run(job, flags=TRACE).expect(
         "crash.segfault", "unpack (job.py:3), from train (job.py:6)", "null pointer"
     )
@@ -113,7 +114,7 @@ def test_python_and_native_frames_of_a_brief_grandchild(medic):
 def test_a_crash_too_brief_to_be_seen_otherwise(medic):
     source = medic.file("brief.c", "int main(void) { return *(volatile int*)0; }\n")
     subprocess.run(["cc", "-g", "-o", "brief", source], cwd=medic.folder, check=True)
-    job = medic.script("sleep 0.3", "exec 2>/dev/null", "./brief", "exit $?")
+    job = medic.script("exec 2>/dev/null", "./brief", "exit $?")
     medic.run(job, flags=TRACE).expect("crash.segfault", "main (brief.c:1)")
 
 
@@ -146,6 +147,8 @@ def test_tracing_leaves_signals_stops_and_statuses_as_they_are(medic):
     run = medic.start(job, flags=TRACE, stdin=subprocess.PIPE)
     assert run.read_until(b"15\n") == b"4991\n65535\n15\n"
     pid = run.job_pid()
+    # Python would not notice a signal that came just before its read.
+    wait_for(lambda: state_of(pid) == "S", "the read")
     run.process.send_signal(signal.SIGUSR1)
     run.read_until(b"got it")
     os.kill(pid, signal.SIGSTOP)
@@ -155,14 +158,16 @@ def test_tracing_leaves_signals_stops_and_statuses_as_they_are(medic):
 
 
 def test_the_job_outlives_its_tracer_untraced_and_unfiltered(medic):
-    run = medic.start(trainer("--steps 40"), flags=TRACE)
+    run = medic.start(
+        medic.script("echo pid $$", "read", line(trainer("--steps 40"))), flags=TRACE, stdin=subprocess.PIPE
+    )
     pid = run.job_pid()
     [keeper] = run.helpers("jm-keeper")
     assert f"TracerPid:\t{keeper}" in proc(pid, "status")
     filters = [row for row in proc(os.getpid(), "status").splitlines() if row.startswith("Seccomp")]
     assert all(row in proc(pid, "status") for row in filters)
     os.kill(keeper, signal.SIGKILL)
-    result = run.finish()
+    result = run.finish(b"\n")
     assert (result.status, b"step 40/40" in result.out) == (0, True)
 
 
@@ -173,26 +178,32 @@ def test_where_tracing_is_refused_the_job_runs_and_the_verdict_says_so(medic):
 
 
 def test_without_trace_the_last_known_line_is_given_and_the_flag_suggested(medic):
-    job = [PYTHON, medic.file("job.py", SEGFAULT), "0.7"]
-    medic.run(job).expect("crash.segfault", "last seen", "train (job.py:5)", "--trace")
+    job = [PYTHON, medic.file("job.py", SEGFAULT)]
+    run = medic.start(job, stdin=subprocess.PIPE)
+    until_recorded(run, '"train"')
+    run.finish().expect("crash.segfault", "last seen", "train (job.py:5)", "--trace")
 
 
 def test_without_trace_a_printed_backtrace_is_used(medic):
-    job = [PYTHON, "-X", "faulthandler", medic.file("job.py", SEGFAULT), "0"]
+    job = [PYTHON, "-X", "faulthandler", medic.file("job.py", SEGFAULT)]
     medic.run(job).expect("crash.segfault", "that it printed", "unpack (job.py:3)", "--trace")
 
 
 def test_a_process_killed_for_memory_has_a_last_known_line(medic, memory_group):
     job = """
-        import time
+        import sys, time
         def cache_everything(kept):
+            sys.stdin.read()
             while True:
                 kept.append(b"x" * (4 << 20))
                 time.sleep(0.01)
         cache_everything([])
     """
-    result = medic.run([PYTHON, medic.file("job.py", job)], under=memory_group(200).enter)
-    result.expect("host.oom", "earlier in cache_everything (job.py:")
+    run = medic.start(
+        [PYTHON, medic.file("job.py", job)], under=memory_group(200).enter, stdin=subprocess.PIPE
+    )
+    until_recorded(run, '"cache_everything"')
+    run.finish().expect("host.oom", "earlier in cache_everything (job.py:")
 
 
 @pytest.fixture
@@ -204,7 +215,10 @@ def dump(medic):
 
     def crash(command):
         subprocess.run(
-            ["sh", "-c", 'ulimit -c unlimited && exec "$@"', "sh", *command], cwd=medic.folder, check=False
+            ["sh", "-c", 'ulimit -c unlimited && exec "$@"', "sh", *command],
+            cwd=medic.folder,
+            stdin=subprocess.DEVNULL,
+            check=False,
         )
         return next(medic.folder.glob("core*"))
 
@@ -224,7 +238,7 @@ def test_a_core_file(medic, dump):
 
 @pytest.mark.parametrize("options", [[], ["-X", "faulthandler"]])
 def test_a_core_file_of_python(medic, dump, options):
-    core = dump([PYTHON, *options, medic.file("job.py", SEGFAULT), "0"])
+    core = dump([PYTHON, *options, medic.file("job.py", SEGFAULT)])
     assert "unpack (job.py:3), from train (job.py:6)" in said(medic.explain(core))
     frames = json.loads(medic.call("stacks", "--json", core).stdout)["stacks"][0]["frames"]
     names = [frame["function"] for frame in frames]

@@ -6,6 +6,7 @@ import pytest
 
 from support.harness import PYTHON, line, python, trainer
 from support.limits import need_root, small_tmpfs
+from support.seen import with_waiters
 
 MAP_SHARED_MEMORY = """
     import mmap, sys, time
@@ -23,19 +24,21 @@ SAVE = """
     save_checkpoint(sys.argv[1], int(sys.argv[2]))
 """
 
-OPEN_FILES = """
+OPEN_FILES = with_waiters("""
     import sys, time
+    until_seen()
     files = []
     for step in range(int(sys.argv[1])):
         files.append(open("/dev/null"))
         time.sleep(0.01)
-"""
+""")
 
-START_THREADS = """
+START_THREADS = with_waiters("""
     import sys, threading, time
+    until_seen()
     for _ in range(int(sys.argv[1])):
         threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
-"""
+""")
 
 
 @pytest.fixture
@@ -86,7 +89,8 @@ def test_an_unrelated_error_on_a_full_disk_keeps_its_own_cause(medic, disk):
 
 
 def test_a_failed_save_that_training_survives_is_a_warning(medic, disk):
-    job = python(f"""
+    job = python(
+        with_waiters(f"""
         import time
         for step in range(20):
             time.sleep(0.04)
@@ -95,7 +99,9 @@ def test_a_failed_save_that_training_survives_is_a_warning(medic, disk):
                 step == 3 and open("{disk}/x", "wb").write(bytes(20 << 20))
             except OSError as error:
                 print("could not save:", error)
+                until_recorded('"host.disk-full"')
     """)
+    )
     result = medic.run(job, under=small_tmpfs(disk, 8))
     result.expect("none")
     assert "No space left" in result.texts("warnings")

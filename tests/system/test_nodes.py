@@ -1,15 +1,17 @@
 """Records of several nodes, made by real runs on one machine, and the termination log of a pod."""
 
 import json
+import subprocess
 
 from support.harness import PYTHON, wait_for
+from support.seen import with_waiters
 
 LOST_PEER = "raise RuntimeError('[gloo/transport/tcp/pair.cc:534] Connection closed by peer')"
 
 
 def node(medic, rank, code, job=7):
     env = {"SLURMD_NODENAME": f"n{rank}", "RANK": str(rank), "WORLD_SIZE": "3", "SLURM_JOB_ID": str(job)}
-    script = medic.file("job.py", f"import os, time\ntime.sleep(0.3)\n{code}\n")
+    script = medic.file("job.py", with_waiters(f"""until_recorded('"role":"rank"')\n{code}\n"""))
     medic.call("run", "--record", "all/%h", "--", PYTHON, script, env=env)
     return medic.folder / f"all/n{rank}/events.jsonl"
 
@@ -76,7 +78,9 @@ def test_the_termination_log_has_the_verdict_and_spares_the_jobs_own(medic):
     log.write_text("")
     medic.run(["sleep", "0.3"], env=env)
     assert log.read_text() == ""
-    medic.run(["sh", "-c", f"sleep 0.3; echo mine >{log}; exit 3"], env=env)
+    run = medic.start(["sh", "-c", f"read go; echo mine >{log}; exit 3"], env=env, stdin=subprocess.PIPE)
+    wait_for(log.read_text, "our own message")
+    run.finish(b"\n")
     assert log.read_text() == "mine\n"
 
 

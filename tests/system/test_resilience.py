@@ -52,10 +52,11 @@ def test_when_the_recorder_is_killed_too_the_output_still_flows(medic):
 
 
 def test_without_its_recorder_it_still_forwards_signals_and_explains(medic):
-    run = medic.start(trainer("--steps 100 --fate raise --at 40"))
-    run.read_until(b"step 3/")
+    job = python("print('ready'); input(); {}['ferret']")
+    run = medic.start(job, stdin=subprocess.PIPE)
+    run.read_until(b"ready")
     os.kill(run.helpers("jm-keeper")[0], signal.SIGKILL)
-    result = run.finish()
+    result = run.finish(b"\n")
     result.expect("crash.exception", "ferret")
     assert "recorder was killed" in result.texts("gaps")
 

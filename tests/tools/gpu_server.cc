@@ -1,5 +1,5 @@
 // A server whose GPU memory is a file that the simulated driver reads. Its arguments are what it does in
-// turn: a number of MiB to hold, "wait:MS", or "abort".
+// turn: a number of MiB to hold until the driver has listed it, "wait:MS", or "abort".
 
 #include <unistd.h>
 
@@ -20,8 +20,11 @@ int main(int argc, char** argv) {
     if (action.starts_with("wait:")) {
       std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(action.substr(action.find(':') + 1))));
     } else {
+      const auto listed = draft.parent_path() / ("listed." + action);
+      std::filesystem::remove(listed);
       std::ofstream(draft) << "0 " << action;
       std::filesystem::rename(draft, draft.parent_path() / ("use." + std::to_string(::getpid())));
+      while (!std::filesystem::exists(listed)) std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
   }
 }

@@ -2,6 +2,7 @@
 //   devices    a line for each: uuid name total_MiB busy_percent celsius throttle_mask ecc_errors
 //   MIG_instances use.PID    "place MiB [pid to report]", for as long as that process lives. A place counts
 //   MIG instances. xid        "device number", delivered once      lost, hang, old, no-driver    there or not
+// It leaves listed.MIB for each use that it has listed, and listed.0 in any case, for a job to wait on.
 
 #include <unistd.h>
 
@@ -107,11 +108,17 @@ std::uint64_t used(const Card& card) {
   return sum;
 }
 
+void note_listed(std::uint64_t memory) {
+  const std::ofstream mark(folder() / ("listed." + std::to_string(memory / kMiB)));
+}
+
 // A pid of 0 stands for a process in another container, which newer drivers leave out.
 template <class Record>
 Result list(Device device, unsigned* count, Record* records) {
   return with_card(device, [&](const Card& card) {
     auto all = users(card);
+    note_listed(0);
+    for (const auto& use : all) note_listed(use.memory);
     std::erase_if(all, [](const Process2& use) { return use.pid == 0; });
     if (std::exchange(*count, static_cast<unsigned>(all.size())) < all.size()) return kInsufficientSize;
     for (std::size_t i = 0; i < all.size(); ++i) records[i] = {all[i].pid, all[i].memory};
