@@ -204,9 +204,11 @@ void ProcessTree::identify(ProcessSeen& seen, const ProcessHandle& handle, const
 void ProcessTree::review_dead_worker(Member& member, const ProcessEnded& end, Events& events) const {
   if (!member.handle || !is_worker_by_fork_alone(member.seen, member.name)) return;
   const auto zombie = member.handle->stat();
+  // One that was killed did not fail by itself, and a worker may run out of memory in its first moments.
+  const bool in_doubt = !zombie && !member.settled && end.signal != SIGKILL;
   if (zombie && zombie->exec_since_fork) {
     recast(member, {zombie->name}, events);
-  } else if (failed_to_exec(end, end.time - member.seen.time) || (!zombie && !member.settled)) {
+  } else if (failed_to_exec(end, end.time - member.seen.time) || in_doubt) {
     recast(member, {}, events);
   }
 }
@@ -237,7 +239,9 @@ void ProcessTree::promote_to_rank(int pid, int rank, Events& events) {
 
 void ProcessTree::revisit_young(Millis now, Events& events) {
   for (auto& [pid, member] : members_) {
-    const auto stat = member.handle && now - member.seen.time < kYouth ? member.handle->stat() : std::nullopt;
+    const bool young = now - member.seen.time < kYouth ||
+                       (!member.settled && is_worker_by_fork_alone(member.seen, member.name));
+    const auto stat = member.handle && young ? member.handle->stat() : std::nullopt;
     if (stat) review(member, *stat, now, events);
   }
 }

@@ -52,6 +52,19 @@ def test_a_failed_exec_that_was_seen_as_a_fork_is_not_blamed(medic):
     assert (result.cause, roles_of_children(result)) == ("unknown", ["helper"])
 
 
+@pytest.mark.parametrize("work", ["time.sleep(0.7)", "while time.process_time() < 0.7: pass"])
+def test_a_fork_that_sleeps_or_computes_before_it_fails_is_a_worker(medic, work):
+    job = f"""
+    import os, time
+    if os.fork() == 0:
+        until_seen()
+        {work}
+        os._exit(3)
+    os.wait()
+    """
+    assert roles_of_children(medic.run(python(with_waiters(job)))) == ["worker"]
+
+
 def test_a_worker_that_fails_at_once_and_is_left_unreaped_is_still_a_worker(medic):
     job = """
     import multiprocessing, os
