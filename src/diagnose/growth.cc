@@ -13,6 +13,7 @@ namespace {
 constexpr Count kFirstSteps = 5;  // memory still climbs in these: optimiser state, caches, queues
 constexpr Count kFewestSteps = 8;
 constexpr Millis kShortestTrend = 1s;
+constexpr Millis kShortestWithoutSteps = 10s;
 constexpr Millis kLongestStart = 10min;
 constexpr std::size_t kParts = 5;
 
@@ -74,6 +75,14 @@ bool has_plateau(const std::vector<Point>& points, Bytes level) {
   return flat >= std::max<Millis>(5s, (points.back().time - points.front().time) / 2);
 }
 
+// On a crowded host, a program that never rests still gets only a part of a core.
+bool is_flat_out(const Timeline& timeline, Millis from, Millis to) {
+  constexpr double kCrowded = 50;  // percent of the time in which tasks wait for a core
+  const Sample* sample = timeline.sample_at(to);
+  const bool crowded = sample != nullptr && sample->pressure && sample->pressure->cpu >= kCrowded;
+  return cpu_between(timeline, from, to) * (crowded ? 8 : 2) > to - from;
+}
+
 std::optional<Millis> first_step_after(const Timeline& timeline, Millis time) {
   const Count before = timeline.progress_at(time).steps;
   const auto first = std::ranges::find_if(timeline.progress,
@@ -81,14 +90,61 @@ std::optional<Millis> first_step_after(const Timeline& timeline, Millis time) {
   return first == timeline.progress.end() ? std::nullopt : std::optional(first->time);
 }
 
-bool ends_in_time(const Timeline& timeline, const Growth& growth, Bytes room, Millis now) {
+bool counts_the_same(const std::optional<Step>& one, const Step& other) {
+  const auto label = [](const Step& step) {
+    return std::string_view(step.text).substr(0, step.text.find(' '));
+  };
+  return one && one->total == other.total && label(*one) == label(other);
+}
+
+// What was loaded under a counter that has reached its end says nothing of the steps that follow.
+Millis start_of_phase(const Timeline& timeline) {
+  const auto& all = timeline.progress;
+  const auto step = timeline.progress_at(Millis::max()).step;
+  if (!step) return 0ms;
+  const auto first = std::ranges::find_if(
+      all, [&](const Progress& progress) { return counts_the_same(progress.step, *step); });
+  const auto before = first != all.begin() ? std::prev(first)->step : std::nullopt;
+  return before && before->total && !before->repeats ? first->time : 0ms;
+}
+
+// Memory is compared at the moments when the counter moved, since a large shard takes many samples to load.
+bool ends_in_time(const Timeline& timeline, const MemoryPool& pool, Bytes room, Millis from, Millis now) {
   const auto step = timeline.progress_at(now).step;
-  const auto earlier = timeline.progress_at(now - growth.period).step;
   if (!step || !step->total || step->repeats) return false;
-  const Count advanced = step->value - (earlier && earlier->total == step->total ? earlier->value : 0);
-  const auto to_come = static_cast<double>(*step->total - step->value);
-  return advanced > 0 && static_cast<double>(growth.bytes) * to_come / static_cast<double>(advanced) <
-                             static_cast<double>(room);
+  const auto& all = timeline.progress;
+  const auto reached = [&](Count value) {
+    return std::ranges::find_if(all, [&](const Progress& progress) {
+      return progress.step && counts_the_same(progress.step, *step) && progress.step->value >= value;
+    });
+  };
+  const auto earlier = timeline.progress_at(from).step;
+  const Count begun =
+      earlier && counts_the_same(earlier, *step) ? std::min(earlier->value, step->value - 1) : 0;
+  const Progress& first = *reached(begun);
+  const Progress& last = *reached(step->value);
+  const auto points = series(timeline, pool.name, first.time, now);
+  const Count advanced = step->value - (first.step ? first.step->value : 0);
+  if (points.empty() || advanced <= 0) return false;
+  const auto moved = std::ranges::lower_bound(points, last.time, {}, &Point::time);
+  const Point& then = moved != points.end() ? *moved : points.back();
+  const double each = static_cast<double>(then.used - points.front().used) / static_cast<double>(advanced);
+  const double at_end =
+      static_cast<double>(then.used) + each * static_cast<double>(*step->total - step->value);
+  const auto capacity = static_cast<double>(pool.used + room);
+  // A counter that stands still does not account for memory that goes on rising.
+  const bool accounted = static_cast<double>(pool.used - then.used) <= 2 * each + capacity / 20;
+  return accounted && at_end < capacity;
+}
+
+// Libraries fill memory as they are imported. A script may also train inside an import, and then has steps.
+std::optional<Growth> growth_since_start_up(const Timeline& timeline, std::string_view pool) {
+  const Sample& latest = timeline.samples.back();
+  const Millis from = start_of_phase(timeline);
+  const auto growth = threatening_growth(timeline, pool, from, latest.time, kShortestWithoutSteps);
+  if (!growth || growth->with_steps || !latest.last_importing) return growth;
+  return threatening_growth(timeline, pool, std::max(from, *latest.last_importing), latest.time,
+                            kShortestWithoutSteps);
 }
 
 }  // namespace
@@ -107,7 +163,7 @@ std::optional<Growth> threatening_growth(const Timeline& timeline, std::string_v
     const bool looping = steps >= kFewestSteps && steps_between(timeline, start, start + period / 4) > 0 &&
                          steps_between(timeline, last.time - period / 4, last.time) > 0;
     // A program that is flat out for a minute without a step may just be starting up.
-    const bool flat_out = cpu_between(timeline, start, last.time) * 2 > period;
+    const bool flat_out = is_flat_out(timeline, start, last.time);
     const Millis shortest = std::max<Millis>(shortest_without_steps, flat_out ? 60s : 3s);
     if (period < (looping ? kShortestTrend : shortest)) continue;
     const auto rise = steady_rise(window, !looping);
@@ -147,8 +203,9 @@ std::optional<MemoryForecast> forecast_memory(const Timeline& timeline) {
   // With half still free, any growth may yet level off.
   if (pool == nullptr || !pool->limit || pool->used < *pool->limit / 2) return std::nullopt;
   const Bytes room = headroom(latest, *pool).value_or(0);
-  const auto growth = threatening_growth(timeline, pool->name, 0ms, latest.time, 10s);
-  if (!growth || growth->period < 2s || ends_in_time(timeline, *growth, room, latest.time))
+  const auto growth = growth_since_start_up(timeline, pool->name);
+  if (!growth || growth->period < 2s ||
+      ends_in_time(timeline, *pool, room, latest.time - growth->period, latest.time))
     return std::nullopt;
   // Memory that rises through each epoch and then falls has been this high before.
   const auto before =

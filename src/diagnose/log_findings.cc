@@ -158,7 +158,7 @@ bool is_contradicted(const SignatureMatch& remark, const LogEvidence& log) {
          });
 }
 
-// People write before and after a log. In the middle of a long one, such words are the job's data.
+// People write before and after a log. The reader has already dropped the words that the job printed.
 bool is_remark(const SignatureMatch& match, const LogEvidence& log) {
   constexpr Count kOpening = 10;
   constexpr Count kLongestReport = 300;

@@ -8,13 +8,15 @@
 namespace jobmedic {
 namespace {
 
-bool name_has(const LossCurve& curve, std::initializer_list<std::string_view> parts) {
+constexpr std::size_t kClimb = 4;  // values, each above the one before
+
+bool name_has(const LossSeries& curve, std::initializer_list<std::string_view> parts) {
   const std::string words = spaced_words(curve.name);
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(words, part); });
 }
 
 // Penalties, and the losses of two networks that hold each other in balance.
-bool may_stay_level(const LossCurve& curve) {
+bool may_stay_level(const LossSeries& curve) {
   return curve.beside_reward ||
          name_has(curve, {" reg ", "regular", " l2",     "decay", " aux",   "balanc", "router", "moe",
                           " z ",   " kl",     "penalty", "gan",   " adv",   " d ",    " g ",    "dloss",
@@ -44,12 +46,12 @@ Count significant_digits(std::string_view printed) {
   return std::ranges::count_if(printed, is_digit);
 }
 
-bool has_values(const LossCurve& curve) {
+bool has_values(const LossSeries& curve) {
   return curve.first && curve.last && !curve.recent.empty() && !curve.means.empty();
 }
 
 // Some scripts print the sum over the epoch so far.
-bool is_running_sum(const LossCurve& curve) {
+bool is_running_sum(const LossSeries& curve) {
   std::vector<double> rises(curve.recent.size());
   std::adjacent_difference(curve.recent.begin(), curve.recent.end(), rises.begin());
   const auto latest = last_of(rises, std::min<std::size_t>(rises.size() - 1, 8));
@@ -58,12 +60,25 @@ bool is_running_sum(const LossCurve& curve) {
   return least > 0 && most < 3 * least;
 }
 
+// A term that is a round number from its first value on was typed, not computed. A saturated one is 1.
+bool is_constant_setting(const LossSeries& curve) {
+  if (!curve.last || is_total(curve) || curve.unchanged != curve.count || curve.recent.back() == 1)
+    return false;
+  const std::string_view printed = curve.last->value;
+  const auto mantissa = printed.substr(0, printed.find_first_of("eE"));
+  return significant_digits(mantissa.substr(0, mantissa.find_last_not_of("0.") + 1)) <= 2;
+}
+
 // Exactly the same again and again, with many digits: the weights are not changing, or the output is
 // saturated.
-bool is_frozen(const LossCurve& curve, Patience patience) {
+bool is_frozen(const LossSeries& curve, Patience patience) {
   const double level = std::abs(curve.recent.back());
   const Count digits = curve.last ? significant_digits(curve.last->value) : 0;
   const bool telling = digits >= 4 || level == 1;
+  if (is_constant_setting(curve)) return false;
+  // Where its start is not known it may have converged, and only many digits tell a model that is stuck.
+  const Count wanted_digits = patience == Patience::excerpt || chance_classes(curve) ? 4 : 5;
+  if (curve.starts_late && digits < wanted_digits && level != 1) return false;
   Count needed = by_patience(patience, 150, 30, digits >= 4 && level >= 0.5 ? 3 : 8);
   if (!is_total(curve)) needed = std::max<Count>(needed, telling ? 10 - std::min<Count>(digits, 7) : 20);
   const bool converged = level < 0.05 || (level < std::abs(curve.means.front()) * 0.7 && level != 1);
@@ -77,22 +92,24 @@ bool is_frozen(const LossCurve& curve, Patience patience) {
 }
 
 // A term at zero is switched off, and a total that has come down to it has converged.
-bool is_stuck_at_zero(const LossCurve& curve, Patience patience) {
+bool is_stuck_at_zero(const LossSeries& curve, Patience patience) {
   if (curve.recent.back() != 0 || !is_total(curve) || curve.unchanged < by_patience(patience, 150, 30, 5))
     return false;
   const auto before = std::ranges::find_if(curve.recent.rbegin(), curve.recent.rend(),
                                            [](double value) { return value != 0; });
   const bool never_moved = curve.unchanged == curve.count;
-  if (never_moved) return curve.first_step.value_or(0) <= 100;
+  if (never_moved) return !curve.starts_late && curve.first_step.value_or(0) <= 100;
   if (before != curve.recent.rend()) return *before > 0.1;
   return curve.count - curve.unchanged <= 3 && curve.highest > 0.1;
 }
 
 }  // namespace
 
-bool is_validation(const LossCurve& curve) { return name_has(curve, {" val", " eval", " test", " dev "}); }
+bool is_validation(const LossSeries& curve) {
+  return curve.validation || name_has(curve, {" val", " eval", " test", " dev "});
+}
 
-bool is_total(const LossCurve& curve) {
+bool is_total(const LossSeries& curve) {
   static constexpr auto kPlain = std::to_array<std::string_view>(
       {"loss",    "losses", "cost",      "avgcost", "损失",  "trainloss",  "train", "training", "tr",
        "total",   "avg",    "average",   "mean",    "lm",    "step",       "batch", "epoch",    "running",
@@ -102,44 +119,58 @@ bool is_total(const LossCurve& curve) {
                              [](std::string_view word) { return std::ranges::count(kPlain, word) > 0; });
 }
 
-bool has_gone_nan(const LossCurve& curve, Patience patience) {
+bool has_gone_nan(const LossSeries& curve, Patience patience) {
   if (!curve.first_bad) return false;
-  if (curve.bad_at_end >= by_patience(patience, 3, curve.count > 0 ? 1 : 2, 1)) return true;
+  const bool in_training = curve.count > 0 || curve.first_step;
+  if (curve.bad_at_end >= by_patience(patience, kLastingRun, in_training ? 1 : 2, 1)) return true;
+  // It takes as many finite values to end a spell as were bad, and a running job must show more.
+  const bool only_at_start = curve.good_at_end == curve.count && curve.bad < kLastingSpell;
+  const bool unproven = !only_at_start && curve.good_at_end < std::min(curve.bad, kLastingSpell);
+  if (curve.good_wanted > 0 && (patience == Patience::running || unproven)) return true;
   // It comes and goes.
-  return curve.bad >= by_patience(patience, 10, 5, 3) && curve.bad * 10 >= curve.good_since_first_bad &&
-         curve.good_at_end < 10 && curve.good_since_first_bad > curve.good_at_end;
+  return curve.bad >= by_patience(patience, kLastingSpell, 5, 3) &&
+         curve.bad * kLastingSpell >= curve.good_since_first_bad && curve.good_at_end < 10 &&
+         curve.good_since_first_bad > curve.good_at_end;
 }
 
 // Falling from a high start is how a scaler finds its level, and a few halvings later on are routine.
-bool has_collapsed(const LossCurve& scale) {
+bool has_collapsed(const LossSeries& scale) {
   if (!has_values(scale) || !scale.first_bad || scale.good_at_end >= kLossRecovery) return false;
   const double level = scale.recent.back();
   return level < 1e-3 || (level <= 1 && (scale.bad_at_end >= 3 || scale.bad >= 8)) ||
          (level <= 8 && scale.bad_at_end >= 8);
 }
 
-bool has_diverged(const LossCurve& curve, Patience patience) {
-  if (!has_values(curve) || curve.count < by_patience(patience, 10, 5, 2) || is_running_sum(curve))
-    return false;
+bool has_diverged(const LossSeries& curve, Patience patience) {
+  if (!has_values(curve) || curve.count < by_patience(patience, 10, 5, 2)) return false;
   const auto size = [](double value) { return std::abs(value); };
   const double now = size(curve.recent.back());
   const double start = std::max(size(curve.means.front()), 0.1);
+  const double too_high = (may_stay_level(curve) ? 1e5 : 100) * std::max(start, 1.0);
+  if (curve.held >= too_high && (patience == Patience::running || now * 10 >= too_high)) return true;
+  if (is_running_sum(curve)) return false;
   const auto latest =
       last_of(curve.recent, static_cast<std::size_t>(by_patience(patience, 5, 3, curve.count > 3 ? 2 : 1)));
   const double least = size(std::ranges::min(latest, {}, size));
-  const double factor = may_stay_level(curve) ? 1e5 : 100;
-  if (least >= factor * std::max(start, 1.0) && now * 1000 >= size(curve.highest)) return true;
+  if (least >= too_high && now * 1000 >= size(curve.highest)) return true;
   if (patience != Patience::running && now >= 1e6 * start) return true;
   // From a high start it may have come a long way down first.
   if (curve.jump && curve.lowest > 0 && least >= 1e4 * std::max(curve.lowest, 1.0) && least >= start)
     return true;
-  const auto climb = last_of(curve.recent, 4);
-  return !may_stay_level(curve) && climb.size() == 4 &&
-         std::ranges::adjacent_find(climb, std::greater_equal{}, size) == climb.end() && now >= 10 * start &&
-         now >= 30 && size(climb[1]) >= 3 * start;
+  if (may_stay_level(curve) || now < 10 * start || now < 30) return false;
+  // A running job's verdict stands through the dips of a noisy climb.
+  const auto tail =
+      last_of(curve.recent, patience == Patience::running && curve.jump ? curve.recent.size() : kClimb);
+  for (std::size_t end = kClimb; end <= tail.size(); ++end) {
+    const auto climb = tail.first(end).last(kClimb);
+    if (std::ranges::adjacent_find(climb, std::greater_equal{}, size) == climb.end() &&
+        size(climb.back()) >= std::max(10 * start, 30.0) && size(climb[1]) >= 3 * start)
+      return true;
+  }
+  return false;
 }
 
-std::optional<Count> chance_classes(const LossCurve& curve) {
+std::optional<Count> chance_classes(const LossSeries& curve) {
   constexpr auto kUsual = std::to_array<Count>(
       {2, 3, 4, 5, 6, 7, 8, 9, 10, 20, 21, 100, 101, 200, 1000, 30522, 32000, 50257, 50304, 128256, 151936});
   if (!has_values(curve)) return std::nullopt;
@@ -156,14 +187,14 @@ std::optional<Count> chance_classes(const LossCurve& curve) {
                                                                            : std::nullopt;
 }
 
-bool is_falling(const LossCurve& curve) {
+bool is_falling(const LossSeries& curve) {
   if (!has_values(curve)) return false;
   const std::size_t third = std::max<std::size_t>(curve.means.size() / 3, 1);
   const double early = mean_of(std::span(curve.means).first(third));
   return mean_of(last_of(curve.means, third)) < early - std::abs(early) * 0.003;
 }
 
-bool is_flat(const LossCurve& curve, Patience patience) {
+bool is_flat(const LossSeries& curve, Patience patience) {
   if (!has_values(curve) || is_validation(curve) || may_stay_level(curve)) return false;
   if (is_frozen(curve, patience) || is_stuck_at_zero(curve, patience)) return true;
   const auto later = last_of(curve.means, curve.means.size() * 3 / 4);
@@ -171,11 +202,14 @@ bool is_flat(const LossCurve& curve, Patience patience) {
   const double level = mean_of(later);
   const bool drifts = mean_of(later.last(later.size() / 2 + later.size() % 2)) <
                       mean_of(later.first(later.size() / 2 + later.size() % 2)) - 0.002;
-  if (curve.count >= by_patience(patience, 300, 60, 5) && chance_classes(curve) && !drifts &&
+  // A trained model's loss may lie near any level, and a few digits cannot tell it from chance.
+  const bool telling = !curve.starts_late || (curve.last && significant_digits(curve.last->value) >= 4);
+  if (telling && curve.count >= by_patience(patience, 300, 60, 5) && chance_classes(curve) && !drifts &&
       all_within(later, level, std::max(0.02, level * 0.008)) && curve.means.front() < 1.5 * level)
     return true;
   // It has barely moved since training began.
-  const bool from_start = patience != Patience::excerpt || curve.first_step.value_or(0) <= 10;
+  const bool from_start = !curve.starts_late && !is_constant_setting(curve) &&
+                          (patience != Patience::excerpt || curve.first_step.value_or(0) <= 10);
   return from_start && curve.count >= by_patience(patience, 300, 60, 10) && level >= 0.05 &&
          curve.highest - curve.lowest <= level * 0.001 &&
          !std::ranges::is_sorted(curve.means, std::greater{});

@@ -6,18 +6,18 @@
 
 namespace jobmedic {
 
-bool is_validation(const LossCurve& curve);
+bool is_validation(const LossSeries& curve);
 
 // The loss that is minimised, and not one of its terms.
-bool is_total(const LossCurve& curve);
+bool is_total(const LossSeries& curve);
 
-bool has_gone_nan(const LossCurve& curve, Patience patience);
-bool has_collapsed(const LossCurve& scale);
-bool has_diverged(const LossCurve& curve, Patience patience);
-bool is_flat(const LossCurve& curve, Patience patience);
-bool is_falling(const LossCurve& curve);
+bool has_gone_nan(const LossSeries& curve, Patience patience);
+bool has_collapsed(const LossSeries& scale);
+bool has_diverged(const LossSeries& curve, Patience patience);
+bool is_flat(const LossSeries& curve, Patience patience);
+bool is_falling(const LossSeries& curve);
 
 // The number of classes for which its level is that of guessing.
-std::optional<Count> chance_classes(const LossCurve& curve);
+std::optional<Count> chance_classes(const LossSeries& curve);
 
 }  // namespace jobmedic

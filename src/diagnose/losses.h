@@ -21,7 +21,7 @@ std::optional<LossFault> find_loss_fault(std::span<const LossCurve> curves, Pati
 // As a warning, beside a verdict on something else.
 Note as_warning(const LossFault& fault);
 
-// A spell of NaN that the job got over.
+// A spell of NaN that the job got over, or left behind with a trial or an earlier start.
 std::optional<Note> warn_of_passing_nan(std::span<const LossCurve> curves);
 
 }  // namespace jobmedic

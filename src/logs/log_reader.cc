@@ -7,6 +7,7 @@
 #include "logs/log_scanner.h"
 #include "logs/mangled_text.h"
 #include "logs/notebook.h"
+#include "logs/prose.h"
 #include "logs/text_source.h"
 
 namespace jobmedic {
@@ -71,7 +72,43 @@ class LogReader {
   }
 
  private:
+  // Remarks since the last step. They were the job's own words if its counter goes on after them.
+  struct Interlude {
+    Position before;
+    Count steps = 0;
+    Count first_line = 0;
+  };
+
+  static bool is_remark(const Event& event) {
+    const auto* match = std::get_if<SignatureMatch>(&event);
+    return match != nullptr && match->role == SignatureRole::symptom;
+  }
+
   void take(const Line& line) {
+    read(line);
+    if (interlude_ && interlude_->steps != scanner_.progress().steps()) end_interlude(*interlude_);
+  }
+
+  void end_interlude(Interlude interlude) {
+    interlude_.reset();
+    const Position& before = interlude.before;
+    const auto& now = scanner_.progress().position();
+    if (!now || now->label != before.label || now->total != before.total || now->value <= before.value)
+      return;
+    std::erase_if(evidence_.timeline.matches, [&](const SignatureMatch& match) {
+      return match.role == SignatureRole::symptom && match.quote.line >= interlude.first_line;
+    });
+  }
+
+  void weigh_remarks(std::string_view line, const std::optional<Position>& before) {
+    if (is_job_text(line, scanner_.recent_output())) {
+      std::erase_if(found_, is_remark);
+    } else if (before && in_block_.value_or(true)) {
+      interlude_ = {*before, scanner_.progress().steps(), interlude_ ? interlude_->first_line : line_};
+    }
+  }
+
+  void read(const Line& line) {
     const bool may_restart =
         !evidence_.timeline.tracebacks.empty() &&
         evidence_.timeline.tracebacks.back().quote.line > std::max(evidence_.last_run, line_ - 2000);
@@ -91,7 +128,9 @@ class LogReader {
     has_text_ = has_text_ || !bare.empty();
     watch_for_restart(bare);
     gpus_.read(bare, evidence_.source, line_);
+    const auto position = scanner_.progress().position();
     scanner_.scan_line({evidence_.source, line_, text, redrawn}, 0ms, found_);
+    if (std::ranges::any_of(found_, is_remark)) weigh_remarks(bare, position);
     if (!found_.empty()) keep_found();
   }
 
@@ -133,6 +172,7 @@ class LogReader {
 
   std::optional<bool> in_block_;  // of Markdown, if there is any
   std::optional<std::string> opening_;
+  std::optional<Interlude> interlude_;
   bool has_text_ = false;
 };
 

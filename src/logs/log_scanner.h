@@ -32,6 +32,10 @@ class LogScanner {
   void report(Millis time, bool at_end, Events& found);
 
   [[nodiscard]] std::optional<Quote> last_step() const;
+  [[nodiscard]] const ProgressWatch& progress() const { return progress_; }
+
+  // The latest lines, without their prefixes.
+  [[nodiscard]] std::string_view recent_output() const { return before_; }
 
  private:
   struct Place {

@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "logs/prose.h"
+
 namespace jobmedic {
 namespace {
 
@@ -15,6 +17,25 @@ constexpr std::size_t kMostOnALine = 64;
 constexpr const char* kScaleName = "loss scale";
 
 bool is_name_character(char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '/'; }
+
+// Goes from one rare letter of the word to the next, which is far quicker than from one first letter.
+std::size_t find_word(std::string_view text, std::string_view word, std::size_t from = 0) {
+  static constexpr auto kRarity = [] {
+    std::array<std::uint8_t, 256> rarity{};
+    rarity.fill(255);
+    for (std::uint8_t rank = 0; const char c : std::string_view(" 1eatoisnrcl:d_phmfugwbykvxz"))
+      rarity.at(static_cast<unsigned char>(c)) = rank++;
+    return rarity;
+  }();
+  const auto* rarest =
+      std::ranges::max_element(word, {}, [](char c) { return kRarity.at(static_cast<unsigned char>(c)); });
+  const auto offset = static_cast<std::size_t>(rarest - word.begin());
+  for (auto at = text.find(*rarest, from + offset); at != std::string_view::npos;
+       at = text.find(*rarest, at + 1)) {
+    if (text[at - offset] == word[0] && text.substr(at - offset).starts_with(word)) return at - offset;
+  }
+  return std::string_view::npos;
+}
 
 // The number that starts `text`, unless it is part of a word, a time or a share.
 std::string_view number_at(std::string_view text) {
@@ -93,6 +114,20 @@ bool is_yolo_row(std::string_view line) {
          contains(start.substr(0, unit), "/") && start.find_first_not_of("0123456789/. ") == unit;
 }
 
+// "loss 0.3 phase=finetune".
+void add_fields_after(std::string_view lower, std::size_t from, LossLabel& label) {
+  for (const std::string_view field : {"phase", "stage", "fold", "trial"}) {
+    const auto at = find_word(lower, field, from);
+    if (at == std::string_view::npos || (at > 0 && is_name_character(lower[at - 1]))) continue;
+    const auto start = lower.find_first_not_of(" :='\"", at + field.size());
+    if (start == std::string_view::npos || start == at + field.size()) continue;
+    const auto rest = lower.substr(start);
+    label.indices.push_back(
+        Span::of({rest.begin(), std::ranges::find_if_not(rest, is_name_character)}, lower));
+    label.trial = label.trial || field == "trial";
+  }
+}
+
 // Inlined, its vector would cost every plain number a stack frame.
 [[gnu::noinline]] double product_of(std::string_view printed) {
   double product = 1;
@@ -139,11 +174,55 @@ LossLayout LossLocator::locate(std::string_view line) {
   }
   if (!layout.spots.empty()) find_named("norm", Measure::gradient_norm, layout);
   find_overflow(layout);
-  if (layout.spots.empty() && !read_heading(layout)) read_row(layout);
-  if (layout.spots.empty()) return layout;
-  layout.on_bar = mentions("it/s") || mentions("s/it") || contains(line, "- ETA:");
-  layout.beside_reward = mentions("reward");
+  if (layout.spots.empty() && !read_columns(layout)) read_row(layout);
+  // A model may write of losses too.
+  if (!layout.spots.empty() && mentions("loss is ") && is_labelled_as_data(line)) return {};
+  find_wrapping(layout);
+  if (!layout.spots.empty()) {
+    find_context(layout);
+  } else if (layout.is_empty()) {
+    layout.heading = read_heading(lower_);
+  }
   return layout;
+}
+
+void LossLocator::find_wrapping(LossLayout& layout) const {
+  constexpr std::size_t kLeastIndent = 30;
+  const auto text = trim(line_);
+  if (text.empty()) return;
+  const Span whole = Span::of(text, line_);
+  layout.wrapped = whole.start >= kLeastIndent;
+  if (const auto value = layout.wrapped ? number_at(text) : ""; !value.empty())
+    layout.first_value = Span::of(value, line_);
+  if (!text.ends_with(':') || !(layout.wrapped || mentions("it/s"))) return;
+  const auto name = text.substr(text.rfind(' ') + 1);
+  const Span span{Span::of(name, line_).start, name.size() - 1};
+  if (span.length <= kLongestName && contains(span.in(lower_), "loss")) layout.last_name = span;
+}
+
+Span LossLocator::value_of_any(std::initializer_list<std::string_view> names) const {
+  for (const auto name : names) {
+    const auto at = find_word(lower_, name);
+    if (at == std::string::npos || (at > 0 && is_letter(name[0]) && is_letter(lower_[at - 1]))) continue;
+    const auto start = line_.find_first_not_of(" :='\"", at + name.size());
+    const auto value = start != std::string_view::npos ? number_at(line_.substr(start)) : "";
+    if (!value.empty()) return Span::of(value, line_);
+  }
+  return {};
+}
+
+void LossLocator::find_context(LossLayout& layout) const {
+  layout.on_bar = layout.wrapped || mentions("it/s") || mentions("s/it") || contains(line_, "- ETA:");
+  layout.beside_reward = mentions("reward");
+  // Hugging Face's Trainer ends a run with its mean.
+  if (mentions("train_runtime")) layout.heading = Heading{};
+  // A row of a table has no words of its own.
+  const Span name = layout.spots.front().name;
+  layout.label = read_label(std::string_view(lower_).substr(0, name.start));
+  add_fields_after(lower_, name.start + name.length, layout.label);
+  layout.rate = value_of_any({"lr", "learning_rate", "learning rate"});
+  if (mentions("nan") || mentions("inf"))
+    layout.samples = value_of_any({" n=", "(n=", "count", "support", "samples", "instances", "样本数"});
 }
 
 Span LossLocator::name_around(std::size_t start, std::size_t length) const {
@@ -165,7 +244,7 @@ Span LossLocator::name_around(std::size_t start, std::size_t length) const {
 }
 
 void LossLocator::find_named(std::string_view word, Measure measure, LossLayout& layout) const {
-  for (auto at = lower_.find(word); at != std::string::npos && layout.spots.size() < kMostOnALine;) {
+  for (auto at = find_word(lower_, word); at != std::string::npos && layout.spots.size() < kMostOnALine;) {
     const Span span = name_around(at, word.size());
     const auto name = span.in(lower_);
     at = lower_.find(word, span.start + span.length);
@@ -183,7 +262,7 @@ void LossLocator::find_named(std::string_view word, Measure measure, LossLayout&
 
 // Darknet: "12: 3.1, 3.4 avg loss, 0.001 rate".
 void LossLocator::find_average(LossLayout& layout) const {
-  const auto average = lower_.find(" avg");
+  const auto average = find_word(lower_, " avg");
   if (average == std::string::npos || average == 0 || !mentions(" rate, ")) return;
   const auto value = number_at(line_.substr(line_.rfind(' ', average - 1) + 1));
   if (!value.empty()) layout.spots.push_back({Span::of(value, line_), {}, "avg loss"});
@@ -207,7 +286,7 @@ void LossLocator::find_overflow(LossLayout& layout) const {
   }
 }
 
-bool LossLocator::read_heading(LossLayout& layout) {
+bool LossLocator::read_columns(LossLayout& layout) {
   const auto start =
       std::string_view(lower_).substr(std::min(lower_.find_first_not_of(" \t|"), lower_.size()));
   const bool yolo = start.starts_with("epoch ") && mentions("gpu_mem");

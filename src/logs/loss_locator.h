@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "logs/loss_context.h"
 #include "logs/span.h"
 #include "record/losses.h"
 
@@ -27,6 +28,19 @@ struct LossLayout {
   bool on_bar = false;
   bool beside_reward = false;
   bool new_heading = false;  // it changes what the rows after it mean
+  LossLabel label;
+  std::optional<Heading> heading;
+  Span rate;     // the learning rate
+  Span samples;  // how many the loss is over
+
+  // A bar that is too wide for the terminal goes on below, and may break between a name and its value.
+  bool wrapped = false;
+  Span first_value;
+  Span last_name;
+
+  [[nodiscard]] bool is_empty() const {
+    return spots.empty() && !heading && first_value.length == 0 && last_name.length == 0;
+  }
 };
 
 // Finds the losses, gradient norms and loss scales on a line: after their names, or under a table's heading.
@@ -40,7 +54,10 @@ class LossLocator {
   void find_named(std::string_view word, Measure measure, LossLayout& layout) const;
   void find_average(LossLayout& layout) const;
   void find_overflow(LossLayout& layout) const;
-  bool read_heading(LossLayout& layout);
+  void find_wrapping(LossLayout& layout) const;
+  void find_context(LossLayout& layout) const;
+  [[nodiscard]] Span value_of_any(std::initializer_list<std::string_view> names) const;
+  bool read_columns(LossLayout& layout);
   void read_row(LossLayout& layout);
 
   std::string_view line_;

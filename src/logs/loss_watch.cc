@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
+#include <utility>
 
 namespace jobmedic {
 namespace {
@@ -14,15 +16,27 @@ constexpr std::size_t kMostMeans = 64;
 constexpr std::size_t kMostRecent = 16;
 constexpr double kLargest = 1e280;  // so that sums stay finite
 constexpr double kJump = 10;
+constexpr std::size_t kHeldFor = 5;
+constexpr Count kValuesOfRecovery = 10;
+constexpr Count kMostTelling = 32;  // past this, one more bad value changes no verdict
+
+// A scaler has one scale, whichever line tells of it.
+constexpr Section kNoSection;
+constexpr LossPlace kWholeRun{.section = &kNoSection};
 
 // Settings and records, not the loss of a step.
 bool names_something_else(std::string_view name) {
   const std::string words = spaced_words(name);
   constexpr auto kWords = std::to_array<std::string_view>(
-      {" weight ", " weights ", " coef",      " lambda",    " factor", " ratio",    " alpha",  " beta",
-       " gamma",   " window",   " thresh",    " best",      " min ",   " max ",     " lowest", " minimum",
-       " time ",   " type ",    " clip norm", " clip grad", " scale",  " scaler",   " packet", "gloss",
-       "lossless", " freq",     " interval",  " margin",    " init",   " previous", " prev "});
+      {" weight ",    " weights ",   " coef",   " lambda",  " factor",    " ratio",       " alpha",
+       " beta",       " gamma",      " window", " thresh",  " best",      " min ",        " max ",
+       " lowest",     " minimum",    " time ",  " type ",   " clip norm", " clip grad",   " scale",
+       " scaler",     " packet",     "gloss",   "lossless", " freq",      " interval",    " margin",
+       " init",       " previous",   " prev ",  " limit",   " cap ",      " bound",       " cutoff",
+       " tol ",       " toleran",    " eps ",   " epsilon", " patience",  " temperature", " tau ",
+       " multiplier", " mult ",      " w ",     " wt ",     " stop ",     " ceiling",     " floor ",
+       " budget",     " smoothing ", " delta ", " goal",    " every",     " ignore ",     " default ",
+       " fallback ",  " fill "});
   return std::ranges::any_of(kWords, [&](std::string_view word) { return contains(words, word); });
 }
 
@@ -31,7 +45,7 @@ void keep_latest(std::vector<double>& values) {
 }
 
 // Until a curve is taken, its `means` are sums.
-void add_to_sums(LossCurve& curve, double value) {
+void add_to_sums(LossSeries& curve, double value) {
   auto& sums = curve.means;
   // The stride is a power of two.
   if ((curve.count & (curve.stride - 1)) == 0) {
@@ -45,7 +59,7 @@ void add_to_sums(LossCurve& curve, double value) {
   sums.back() += value;
 }
 
-LossCurve with_means(LossCurve curve) {
+LossSeries with_means(LossSeries curve) {
   for (Count left = curve.count; double& sum : curve.means) {
     sum /= static_cast<double>(std::min(left, curve.stride));
     left -= curve.stride;
@@ -53,11 +67,32 @@ LossCurve with_means(LossCurve curve) {
   return curve;
 }
 
-bool is_same_as_last(const LossCurve& curve, const LossSpot& spot, double value) {
+bool is_same_as_last(const LossSeries& curve, const LossSpot& spot, double value) {
   if (!std::isfinite(value)) return curve.bad_at_end > 0;
   const bool same = curve.count > 0 && value == curve.recent.back();
   // At its floor, a scale overflows again and again without changing.
   return spot.overflow ? same && curve.bad_at_end > 0 && value > 1 : same && curve.bad_at_end == 0;
+}
+
+// One value that is back in range does not end a divergence.
+void follow_height(OpenSeries& series, double size) {
+  LossSeries& curve = series.values;
+  if (!curve.jump || size <= kJump * std::max(series.first_size, 1.0)) {
+    if (++series.calm == kValuesOfRecovery) curve.held = 0;
+    return;
+  }
+  series.calm = 0;
+  if (curve.recent.size() < kHeldFor) return;
+  const auto magnitude = [](double value) { return std::abs(value); };
+  const double least = std::ranges::min(std::span(curve.recent).last(kHeldFor), {}, magnitude);
+  curve.held = std::max(curve.held, std::abs(least));
+}
+
+void add_good(LossSeries& curve) {
+  curve.bad_at_end = 0;
+  ++curve.good_at_end;
+  ++curve.good_since_first_bad;
+  if (curve.good_wanted > 0) --curve.good_wanted;
 }
 
 }  // namespace
@@ -75,20 +110,26 @@ LossMark LossWatch::mark_at(std::size_t line, Span value) const {
 
 LossWatch::Track* LossWatch::track_for(LossSpot& spot, std::string_view line, bool beside_reward) {
   const auto name = spot.name_in(line);
-  const auto is_named = [&](const Track& track) { return track.curve.name == name; };
+  const auto is_named = [&](const Track& track) { return track.sorter.name() == name; };
   if (spot.track >= tracks_.size() || !is_named(tracks_[spot.track])) [[unlikely]] {
     auto found = std::ranges::find_if(tracks_, is_named);
     // A dump of settings can name many, once each.
     if (found == tracks_.end() && tracks_.size() == kMostTracks) {
       found = std::ranges::find_if(tracks_, [](const Track& track) { return track.readings <= 1; });
       if (found == tracks_.end()) return nullptr;
-      if (const auto held = found->last_line) --kept_[*held].users;
-    } else if (found == tracks_.end()) {
-      found = tracks_.emplace(found);
+      for (const auto& series : found->sorter.series()) {
+        if (series.kept_line) --kept_[*series.kept_line].users;
+      }
     }
-    if (!is_named(*found)) {
-      *found = {.curve = {.name = std::string(name), .measure = spot.measure, .beside_reward = beside_reward},
-                .ignored = spot.measure != Measure::loss_scale && names_something_else(name)};
+    if (found == tracks_.end() || !is_named(*found)) {
+      Track fresh{.sorter = LossTrack(
+                      {.name = std::string(name), .measure = spot.measure, .beside_reward = beside_reward}),
+                  .ignored = spot.measure != Measure::loss_scale && names_something_else(name)};
+      if (found == tracks_.end()) {
+        found = tracks_.insert(found, std::move(fresh));
+      } else {
+        *found = std::move(fresh);
+      }
     }
     spot.track = static_cast<std::size_t>(found - tracks_.begin());
   }
@@ -108,97 +149,167 @@ std::size_t LossWatch::keep(const LossLine& line, const StepCounter& counter) {
   return index;
 }
 
-bool LossWatch::read(const LossLine& line, LossLayout& layout, const StepCounter& counter) {
-  const bool on_bar = layout.on_bar || line.redrawn;
-  const auto step = counter.largest_on_line();
-  std::optional<std::size_t> kept;
-  bool moved = false;
-  for (LossSpot& spot : layout.spots) {
-    const double value = loss_value(spot.value.in(line.text));
-    const bool finite = std::isfinite(value);
-    // Lightning's bar shows nan until the first step is done.
-    Track* track =
-        !finite && on_bar && step == 0 ? nullptr : track_for(spot, line.text, layout.beside_reward);
-    if (track == nullptr) continue;
-    LossCurve& curve = track->curve;
-    // Two log handlers or several ranks print a value twice, and a bar shows its last one until there is a
-    // new one.
-    const bool same = is_same_as_last(curve, spot, value);
-    const bool same_step =
-        finite && on_bar ? counter.restarts() == track->restarts : step && line.steps == track->steps;
-    if (same && (spot.overflow || same_step)) continue;
+void LossWatch::follow(const Heading& heading, std::string_view line) {
+  using enum Heading::Kind;
+  const auto kind = heading.kind;
+  const Count now = ++section_.turns;
+  if (!heading.label.indices.empty()) section_.key = heading.label.key_in(line);
+  if (is_one_of(kind, {trial_ended, search_ended})) section_.key = static_cast<std::uint64_t>(now);
+  if (is_one_of(kind, {trial, trial_ended, search_ended})) section_.trial = kind != search_ended;
+  if (kind == resumed) section_.resumed_at = now;
+  if (is_one_of(kind, {rate_finder, rate_found})) section_.rate_finder_at = kind == rate_finder ? now : 0;
+  for (auto& track : tracks_) track.has_news = track.sorter.conclude(kind) || track.has_news;
+}
 
-    if (++track->readings == 1) curve.first_step = step;
-    track->steps = line.steps;
-    track->restarts = counter.restarts();
-    if (!kept) kept = keep(line, counter);
-    moved = moved || (finite && !same && curve.measure == Measure::loss);
-    const bool lowered =
-        curve.measure == Measure::loss_scale && curve.count > 0 && value < curve.recent.back();
-    if (finite) add_finite(*track, std::clamp(value, -kLargest, kLargest), *kept, spot.value);
-    if (!finite || spot.overflow || lowered) {
-      add_bad(curve, *kept, spot.value);
-    } else {
-      curve.bad_at_end = 0;
-      ++curve.good_at_end;
-      ++curve.good_since_first_bad;
-    }
+bool LossWatch::read(const LossLine& line, LossLayout& layout, const StepCounter& counter) {
+  if (layout.heading) follow(*layout.heading, line.text);
+  Reading reading{
+      &line,
+      &layout,
+      &counter,
+      {layout.wrapped ? nullptr : &layout.label, &section_, layout.label.key_in(line.text) ^ section_.key,
+       counter.largest_on_line(), counter.total_on_line(), counter.epochs(), counter.epoch_restarts()}};
+  bool moved = false;
+  if (layout.first_value.length > 0 && line.output_line - std::exchange(broken_line_, -2) <= 1) {
+    broken_.value = layout.first_value;
+    moved = read_spot(broken_, reading);
+  }
+  for (LossSpot& spot : layout.spots) moved = read_spot(spot, reading) || moved;
+  if (layout.last_name.length > 0) {
+    broken_.given_name = layout.last_name.in(line.text);
+    broken_line_ = line.output_line;
   }
   return moved;
 }
 
-void LossWatch::add_finite(Track& track, double value, std::size_t line, Span printed) {
-  LossCurve& curve = track.curve;
-  if (track.last_line) --kept_[*track.last_line].users;
+bool LossWatch::read_spot(LossSpot& spot, Reading& reading) {
+  const LossLine& line = *reading.line;
+  const LossLayout& layout = *reading.layout;
+  const auto step = reading.place.step;
+  const bool on_bar = layout.on_bar || layout.wrapped || line.redrawn;
+  const double value = loss_value(spot.value.in(line.text));
+  const bool finite = std::isfinite(value);
+  // Lightning's bar shows nan until the first step is done, and a mean over no samples is nan too.
+  if (!finite && ((on_bar && step == 0) || layout.samples.in(line.text) == "0")) return false;
+  Track* track = track_for(spot, line.text, layout.beside_reward);
+  if (track == nullptr) return false;
+  const LossPlace& place = spot.measure == Measure::loss_scale ? kWholeRun : reading.place;
+  OpenSeries& series = track->sorter.series_for(place, value);
+  LossSeries& curve = series.values;
+  // Two log handlers or several ranks print a value twice, and a bar shows its last one until there is a
+  // new one.
+  const bool same = is_same_as_last(curve, spot, value);
+  const Count restarts = reading.counter->restarts();
+  const bool same_step = finite && on_bar ? restarts == series.restarts : step && line.steps == series.steps;
+  curve.last_line = line.output_line;
+  if (same && (spot.overflow || same_step)) return false;
+
+  ++track->readings;
+  if (++series.readings == 1) curve.first_step = step;
+  series.steps = line.steps;
+  series.restarts = restarts;
+  curve.last_time = line.time;
+  if (!reading.kept) reading.kept = keep(line, *reading.counter);
+  const std::size_t kept = *reading.kept;
+  const bool lowered = curve.measure == Measure::loss_scale && curve.count > 0 && value < curve.recent.back();
+  if (finite) add_finite(series, std::clamp(value, -kLargest, kLargest), kept, spot.value);
+  if (!finite || spot.overflow || lowered) [[unlikely]] {
+    add_bad(series, kept, spot.value);
+    track->has_news = track->has_news || curve.bad_at_end <= kMostTelling;
+  } else {
+    if (curve.bad_at_end > 0 || curve.good_wanted == 1) track->has_news = true;
+    add_good(curve);
+  }
+  track->has_leapt = curve.jump.has_value();
+  const bool has_rate = layout.rate.length > 0 && track->sorter.follows_rate();
+  track->sorter.note_reading(place,
+                             has_rate ? std::optional(loss_value(layout.rate.in(line.text))) : std::nullopt);
+  return finite && !same && curve.measure == Measure::loss;
+}
+
+void LossWatch::add_finite(OpenSeries& series, double value, std::size_t line, Span printed) {
+  LossSeries& curve = series.values;
+  if (series.kept_line) --kept_[*series.kept_line].users;
   ++kept_[line].users;
-  track.last_line = line;
-  track.last_value = printed;
+  series.kept_line = line;
+  series.last_value = printed;
+  const double size = std::abs(value);
   if (curve.count == 0) {
     curve.first = mark_at(line, printed);
     curve.lowest = curve.highest = value;
+    series.first_size = size;
   }
-  const double size = std::abs(value);
-  if (track.level > 0 && size > kJump * track.level) {
+  if (series.level > 0 && size > kJump * series.level) {
     if (!curve.jump) curve.jump = mark_at(line, printed);
   } else {
     curve.jump.reset();
-    track.level += track.level > 0 ? (size - track.level) / 16 : size;
+    series.level += series.level > 0 ? (size - series.level) / 16 : size;
   }
   curve.unchanged = curve.count > 0 && value == curve.recent.back() ? curve.unchanged + 1 : 1;
   curve.lowest = std::min(curve.lowest, value);
   curve.highest = std::max(curve.highest, value);
   if (curve.recent.size() == 8 * kMostRecent) keep_latest(curve.recent);
   curve.recent.push_back(value);
+  follow_height(series, size);
   add_to_sums(curve, value);
   ++curve.count;
 }
 
-void LossWatch::add_bad(LossCurve& curve, std::size_t line, Span printed) const {
-  if (curve.bad == 0 || curve.good_at_end >= kLossRecovery) {
+void LossWatch::add_bad(OpenSeries& series, std::size_t line, Span printed) const {
+  constexpr Count kMostRelapses = 4;
+  LossSeries& curve = series.values;
+  const bool lasted = curve.good_wanted > 0;
+  if (curve.bad == 0 || (curve.good_at_end >= kLossRecovery && !lasted)) {
     curve.first_bad = mark_at(line, printed);
-    curve.bad = curve.good_since_first_bad = 0;
+    curve.bad = curve.good_since_first_bad = curve.longest_bad = 0;
   }
   ++curve.bad;
-  ++curve.bad_at_end;
+  curve.longest_bad = std::max(curve.longest_bad, ++curve.bad_at_end);
   curve.good_at_end = 0;
+  const bool recurs = curve.bad >= kLastingSpell && curve.bad * kLastingSpell >= curve.good_since_first_bad;
+  if (!lasted && curve.bad_at_end < kLastingRun && !recurs) return;
+  if (!lasted) series.relapses = std::min(series.relapses + 1, kMostRelapses);
+  curve.good_wanted = kValuesOfRecovery;
+  for (Count i = 1; i < series.relapses; ++i) curve.good_wanted *= 4;
+}
+
+LossCurve LossWatch::curve_of(Track& track) {
+  std::vector<LossSeries> all;
+  for (auto& series : track.sorter.series()) {
+    LossSeries& values = series.values;
+    if (series.kept_line && values.count > 0) values.last = mark_at(*series.kept_line, series.last_value);
+    keep_latest(values.recent);
+    all.push_back(with_means(values));
+  }
+  // With no training beside it, the word is a script's name or the like.
+  if (std::ranges::all_of(all, &LossSeries::validation)) {
+    for (auto& series : all) series.validation = false;
+  }
+  // The main one is the latest loop of training, and not a summary that follows it.
+  std::ranges::stable_sort(all, {}, [](const LossSeries& series) {
+    return std::tuple(!series.validation, series.count + series.bad >= kValuesOfRecovery, series.last_line);
+  });
+  LossCurve curve{std::move(all.back()), {}};
+  all.pop_back();
+  curve.others = std::move(all);
+  return curve;
 }
 
 std::vector<LossCurve> LossWatch::take(Millis time, bool all) {
-  constexpr Count kMostTelling = 32;  // past this, one more bad value changes no verdict
+  const auto is_due = [&](const Track& track) {
+    const Count fresh = track.readings - track.readings_taken;
+    const Millis age = time - track.taken_at;
+    const bool grown = fresh * 4 >= track.readings && age >= 1s;
+    return track.has_news || (fresh > 0 && (grown || (track.has_leapt && age >= 5s) || age >= 1min));
+  };
+  if (!all && std::ranges::none_of(tracks_, is_due)) return {};
+  // A fault in one curve is judged against the others, which must be as fresh.
   std::vector<LossCurve> curves;
   for (auto& track : tracks_) {
-    const Count fresh = track.readings - track.readings_taken;
-    const Count bad = std::min(track.curve.bad_at_end, kMostTelling);
-    const bool grown = fresh * 4 >= track.readings && time - track.taken_at >= 1s;
-    const bool leapt = track.curve.jump && time - track.taken_at >= 5s;
-    const bool due = all || grown || leapt || bad != track.bad_taken || time - track.taken_at >= 1min;
-    if (fresh == 0 || !due) continue;
+    if (!std::exchange(track.has_news, false) && track.readings == track.readings_taken) continue;
     track.readings_taken = track.readings;
-    track.bad_taken = bad;
     track.taken_at = time;
-    if (track.last_line) track.curve.last = mark_at(*track.last_line, track.last_value);
-    keep_latest(track.curve.recent);
-    curves.push_back(with_means(track.curve));
+    curves.push_back(curve_of(track));
   }
   return curves;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "logs/loss_locator.h"
+#include "logs/loss_track.h"
 #include "logs/step_counter.h"
 
 namespace jobmedic {
@@ -31,7 +32,7 @@ class LossWatch {
   std::vector<LossCurve> take(Millis time, bool all);
 
  private:
-  // A line that some track's last value stands on. All of a line's losses share one copy.
+  // A line that some series' last value stands on. All of a line's losses share one copy.
   struct KeptLine {
     LossMark mark;
     std::optional<Position> position;
@@ -39,25 +40,36 @@ class LossWatch {
   };
 
   struct Track {
-    LossCurve curve;
+    LossTrack sorter;
     bool ignored = false;
-    std::optional<std::size_t> last_line;
-    Span last_value;
-    double level = 0;  // a slow average of the values that were no jump
-    Count steps = -1;
-    Count restarts = 0;
     Count readings = 0;
     Count readings_taken = 0;
-    Count bad_taken = 0;
+    bool has_news = false;  // that could change a verdict
+    bool has_leapt = false;
     Millis taken_at{};
   };
 
+  // A line, and what has been worked out for all of its losses.
+  struct Reading {
+    const LossLine* line = nullptr;
+    const LossLayout* layout = nullptr;
+    const StepCounter* counter = nullptr;
+    LossPlace place;
+    std::optional<std::size_t> kept{};
+  };
+
+  void follow(const Heading& heading, std::string_view line);
+  bool read_spot(LossSpot& spot, Reading& reading);
   Track* track_for(LossSpot& spot, std::string_view line, bool beside_reward);
   std::size_t keep(const LossLine& line, const StepCounter& counter);
   [[nodiscard]] LossMark mark_at(std::size_t line, Span value) const;
-  void add_finite(Track& track, double value, std::size_t line, Span printed);
-  void add_bad(LossCurve& curve, std::size_t line, Span printed) const;
+  void add_finite(OpenSeries& series, double value, std::size_t line, Span printed);
+  void add_bad(OpenSeries& series, std::size_t line, Span printed) const;
+  LossCurve curve_of(Track& track);
 
+  Section section_;
+  LossSpot broken_;  // whose value may start the next line
+  Count broken_line_ = -2;
   std::vector<Track> tracks_;
   std::vector<KeptLine> kept_;
 };

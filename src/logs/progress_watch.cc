@@ -25,7 +25,7 @@ bool ProgressWatch::count_step(const BareLine& bare, std::span<const CounterSpot
 
 bool ProgressWatch::read(const SourceLine& line, const BareLine& bare, LinePlan& plan, Millis time) {
   const bool stepped = count_step(bare, plan.counters);
-  const bool new_loss = !plan.losses.spots.empty() &&
+  const bool new_loss = !plan.losses.is_empty() &&
                         losses_.read({bare.text, line.line, line.source, time, progress_.lines,
                                       progress_.steps, line.redrawn, progress_.lines - stepped_on_line_ <= 1},
                                      plan.losses, counter_);
@@ -39,10 +39,14 @@ bool ProgressWatch::read(const SourceLine& line, const BareLine& bare, LinePlan&
 void ProgressWatch::read_unfinished(const BareLine& bare) { count_step(bare, locate_counters(bare.text)); }
 
 void ProgressWatch::report(Millis time, bool at_end, const Quoter& quoter, Events& found) {
-  for (auto& curve : losses_.take(time, at_end)) {
-    for (auto* mark : {&curve.first, &curve.last, &curve.jump, &curve.first_bad}) {
+  const auto mask = [&](LossSeries& series) {
+    for (auto* mark : {&series.first, &series.last, &series.jump, &series.first_bad}) {
       if (*mark) (*mark)->quote = quoter.quote(SourceLine::of((*mark)->quote));
     }
+  };
+  for (auto& curve : losses_.take(time, at_end)) {
+    mask(curve);
+    std::ranges::for_each(curve.others, mask);
     found.emplace_back(std::move(curve));
   }
   if (!std::exchange(changed_, false)) return;

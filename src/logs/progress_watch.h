@@ -17,6 +17,7 @@ class ProgressWatch {
 
   [[nodiscard]] Count lines() const { return progress_.lines; }
   [[nodiscard]] Count steps() const { return progress_.steps; }
+  [[nodiscard]] const std::optional<Position>& position() const { return counter_.latest(); }
 
   void count_line(const SourceLine& line, bool blank);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 namespace jobmedic {
 namespace {
@@ -97,6 +98,26 @@ bool counts_failures(std::string_view line) {
   });
 }
 
+bool has_total(const CounterSpot& spot) { return spot.total.length > 0 || spot.percent; }
+
+bool tells_of_loading(std::string_view line) {
+  constexpr auto kWords = std::to_array<std::string_view>({"oading", "oaded", "aching", "加载"});
+  return std::ranges::any_of(kWords, [&](std::string_view word) { return contains(line, word); }) &&
+         !contains(line, "ownload");
+}
+
+// Elsewhere a share is an accuracy or a usage, and no progress.
+std::optional<CounterSpot> share_loaded(std::string_view line) {
+  const auto sign = line.find('%');
+  if (sign == std::string_view::npos || sign == 0 || !tells_of_loading(line)) return std::nullopt;
+  auto number = line.substr(0, sign);
+  number.remove_prefix(number.find_last_not_of("0123456789.") + 1);
+  while (number.starts_with('.')) number.remove_prefix(1);
+  const auto whole = take_digits(number);
+  if (whole.empty() || whole.size() > 3) return std::nullopt;
+  return CounterSpot{.value = Span::of(whole, line), .percent = true};
+}
+
 }  // namespace
 
 std::vector<CounterSpot> locate_counters(std::string_view line) {
@@ -116,9 +137,16 @@ std::vector<CounterSpot> locate_counters(std::string_view line) {
     if (label.empty() && (total.empty() || !stands_alone(before, rest))) continue;
     const bool fraction = rest.size() > 1 && rest[0] == '.' && is_digit(rest[1]);
     spots.push_back({label, std::hash<std::string_view>{}(label), Span::of(value, line),
-                     Span::of(total, line), fraction});
+                     Span::of(total, line), fraction, label.starts_with("epoch") || label == "pass"});
   }
+  if (const auto share = spots.empty() ? share_loaded(line) : std::nullopt) spots.push_back(*share);
   if (!spots.empty() && counts_failures(line)) spots.clear();
+  // "Loaded shard 3/170, sample 3000" counts one thing in two ways.
+  const bool alone =
+      spots.size() <= 1 || (std::ranges::none_of(spots, &CounterSpot::of_epochs) && tells_of_loading(line));
+  if (alone && spots.size() > 1 && std::ranges::any_of(spots, has_total))
+    std::erase_if(spots, std::not_fn(has_total));
+  for (auto& spot : spots) spot.alone = alone;
   return spots;
 }
 
@@ -141,15 +169,23 @@ StepCounter::Counter& StepCounter::counter_for(std::uint64_t key) {
   return counters_[slot];
 }
 
+void StepCounter::follow_epoch(Count epoch) {
+  if (epoch != epoch_) ++(epoch > epoch_ ? epochs_ : epoch_restarts_);
+  epoch_ = epoch;
+}
+
 bool StepCounter::read(std::string_view line, std::span<const CounterSpot> spots, std::optional<int> rank) {
   largest_.reset();
   Count most_moves = 0;
   for (const CounterSpot& spot : spots) {
     const Count value = value_of(spot.value.in(line));
-    const Count total = value_of(spot.total.in(line));
-    const bool has_total = spot.total.length > 0;
-    if (has_total && (value > total || total < 2)) continue;
-    if (!spot.fraction) largest_ = std::max(largest_.value_or(0), value);
+    const Count total = spot.percent ? 100 : value_of(spot.total.in(line));
+    if (spot.of_epochs) follow_epoch(value);
+    if (has_total(spot) && (value > total || total < 2)) continue;
+    if (!spot.fraction && value >= largest_.value_or(0)) {
+      largest_ = value;
+      total_ = total;
+    }
     const auto key =
         (static_cast<std::uint64_t>(total) * kMultiplier + static_cast<std::uint64_t>(rank.value_or(-1))) ^
         spot.label_hash;
@@ -164,7 +200,7 @@ bool StepCounter::read(std::string_view line, std::span<const CounterSpot> spots
     latest.label = spot.label;
     latest.value = value;
     latest.total = total;
-    latest.repeats = counter.restarted || spots.size() > 1;
+    latest.repeats = counter.restarted || !spot.alone;
   }
   return most_moves > 0;
 }

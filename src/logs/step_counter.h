@@ -25,10 +25,13 @@ struct CounterSpot {
   Span value;
   Span total;
   bool fraction = false;  // "epoch: 0.54"
+  bool of_epochs = false;
+  bool percent = false;  // so its total is 100
+  bool alone = false;    // no other counter on the line can be an outer loop
 };
 
-// Where the counters stand on a line: "step 40", "iter: 7/200", "[3/10]", "12it [". None, if they count
-// retries.
+// Where the counters stand on a line: "step 40", "iter: 7/200", "[3/10]", "12it [", "Loading 40%". None, if
+// they count retries.
 std::vector<CounterSpot> locate_counters(std::string_view line);
 
 // Follows the counters in a job's output.
@@ -47,6 +50,13 @@ class StepCounter {
   // How often a counter has started over.
   [[nodiscard]] Count restarts() const { return restarts_; }
 
+  // The total of the largest counter on the last line; 0 if it has none.
+  [[nodiscard]] Count total_on_line() const { return total_; }
+
+  // How often the epoch has advanced, and gone back.
+  [[nodiscard]] Count epochs() const { return epochs_; }
+  [[nodiscard]] Count epoch_restarts() const { return epoch_restarts_; }
+
  private:
   struct Counter {
     std::uint64_t key = 0;
@@ -56,12 +66,17 @@ class StepCounter {
   };
 
   Counter& counter_for(std::uint64_t key);
+  void follow_epoch(Count epoch);
 
   std::vector<Counter> counters_;  // a hash table, at most half full
   std::size_t used_ = 0;
   std::optional<Position> latest_;
   std::optional<Count> largest_;
+  Count total_ = 0;
   Count restarts_ = 0;
+  Count epoch_ = -1;
+  Count epochs_ = 0;
+  Count epoch_restarts_ = 0;
 };
 
 }  // namespace jobmedic

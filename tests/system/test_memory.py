@@ -56,6 +56,46 @@ def test_growth_that_ends_in_time_gets_no_forecast(medic, memory_group):
     medic.run(trainer("--leak 1 --steps 140"), under=memory_group(200).enter).expect_silence()
 
 
+LOADING = """
+    import sys, time
+    form, count = sys.argv[1], int(sys.argv[2])
+    held = []
+    for n in range(1, count + 1):
+        held.append(b"x" * (1 << 20))
+        print(form.format(n=n, count=count, share=100 * n // count))
+        time.sleep(0.025)
+    for step in range(1, 100):
+        held.append(b"x" * (int(sys.argv[3]) << 20))
+        print(f"step {step}/900")
+        time.sleep(0.06 if int(sys.argv[3]) else 0.015)
+"""
+
+
+@pytest.mark.parametrize("form", ["Loading shards {n}/{count}", "Loading the index... {share}%"])
+def test_loading_that_ends_in_time_gets_no_forecast(medic, memory_group, form):
+    medic.run(python(LOADING, form, 140, 0), under=memory_group(200).enter).expect_silence()
+
+
+@pytest.mark.parametrize(("shards", "leak"), [(400, 0), (40, 2)])
+def test_loading_that_will_not_fit_and_a_leak_after_it_are_forecast(medic, memory_group, shards, leak):
+    result = medic.run(python(LOADING, "Loading {n}/{count}", shards, leak), under=memory_group(200).enter)
+    assert (result.cause, b"memory is growing" in result.err) == ("host.oom", True)
+
+
+def test_a_slow_import_gets_no_forecast(medic, memory_group):
+    medic.file(
+        "heavy.py",
+        """
+        import time
+        tables = []
+        for _ in range(150):
+            tables.append(b"x" * (1 << 20))
+            time.sleep(0.085)
+        """,
+    )
+    medic.run(python("import heavy"), under=memory_group(200).enter).expect_silence()
+
+
 def test_steady_use_near_the_limit_is_healthy(medic, memory_group):
     medic.run(trainer("--hold 168 --steps 100"), under=memory_group(200).enter).expect_silence()
 
