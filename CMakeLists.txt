@@ -75,10 +75,10 @@ add_custom_command(
 target_sources(catalogue PRIVATE rule_files.cc)
 
 # It is loaded into other people's programs, so it has neither our C++ library nor a sanitiser.
-add_library(preload MODULE src/remedy/inside/preload.cc)
+add_library(preload MODULE src/remedy/inside/preload.cc src/remedy/inside/guard.cc)
 target_compile_options(preload PRIVATE -fno-exceptions -fno-sanitize=all -U_GLIBCXX_ASSERTIONS -g0)
 target_link_options(preload PRIVATE -nodefaultlibs -fno-sanitize=all -s)
-target_link_libraries(preload PRIVATE c gcc)
+target_link_libraries(preload PRIVATE ${CMAKE_DL_LIBS} c gcc)
 # conda's compiler adds its own folder, where the job would then look for libc.
 add_custom_command(
   TARGET preload POST_BUILD

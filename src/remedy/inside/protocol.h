@@ -8,7 +8,8 @@ namespace jobmedic::inside {
 inline constexpr char kEndOfRule = '\x1e';
 inline constexpr char kEndOfField = '\x1f';
 
-// Then the word before the value's, which may be empty; the old word; the new one.
+// Then the word before the value's, which may be empty; the old word; the new one, or nothing to
+// take both away.
 inline constexpr const char* kRewrites = "JOBMEDIC_REWRITES";
 
 // One rule. Then the words to add at the end.
@@ -19,5 +20,12 @@ inline constexpr const char* kPythonPath = "JOBMEDIC_PYTHONPATH";
 
 // The least soft limit on open files.
 inline constexpr const char* kOpenFiles = "JOBMEDIC_OPEN_FILES";
+
+// For the guard: the folder of copies; the job's own; when each attempt began, in nanoseconds and with spaces
+// between; and a link to make, to the file that could not be copied.
+inline constexpr const char* kCopies = "JOBMEDIC_COPIES";
+inline constexpr const char* kJobFolder = "JOBMEDIC_JOB_FOLDER";
+inline constexpr const char* kStarts = "JOBMEDIC_STARTS";
+inline constexpr const char* kAlarm = "JOBMEDIC_ALARM";
 
 }  // namespace jobmedic::inside
