@@ -57,6 +57,7 @@ class Front {
                           ? describe_failure(setup_->options.command.front(), launch_failure_)
                           : LaunchFailure{kOwnError, "its helper process ended before the job started"});
     }
+    await_survivors();
     drain_output();
     keeper_.send({.kind = Packet::Kind::finish});
     await_verdict();
@@ -108,6 +109,7 @@ class Front {
         launch_failure_ = packet->value;
       }
       if (packet->kind == Packet::Kind::status) on_job_status(packet->value);
+      settled_ = settled_ || packet->kind == Packet::Kind::settled;
       const auto& notify = setup_->options.notify;
       if (packet->kind == Packet::Kind::fault && notify && ++faults_ <= kMostNotifications)
         start_notifier(*notify, "fault", setup_->folder.path(), *signals_);
@@ -205,6 +207,12 @@ class Front {
     if (changed) ::kill(0, SIGWINCH);
   }
 
+  // Our exit may end the job or close its output, and a program may still be saving after its shell has died.
+  void await_survivors() {
+    for (bool asked = false; !settled_ && keeper_pid_ > 0; serve(1s))
+      asked = asked || keeper_.send({.kind = Packet::Kind::settle, .value = job_status_.value_or(0)});
+  }
+
   // A slow reader holds us as it would have held the job, unless someone has asked the job to end.
   void drain_output() {
     const Millis ended = setup_->clock.elapsed();
@@ -240,6 +248,7 @@ class Front {
   int stop_with_ = 0;
   int faults_ = 0;
   bool told_to_end_ = false;
+  bool settled_ = false;
   std::optional<int> job_status_;
   std::optional<Outcome> outcome_;
   std::optional<Millis> stop_key_at_;

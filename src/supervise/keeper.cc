@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "supervise/grace.h"
 #include "supervise/launch.h"
 #include "supervise/own_process.h"
 #include "supervise/reaper.h"
@@ -20,9 +21,10 @@
 namespace jobmedic {
 namespace {
 
-// Slurm signals a step's processes one by one, so our copy may come a little before or after the front's.
+// Our copy of a signal may come a little before or after the front's.
 constexpr Millis kWitnessWait = 30ms;
-constexpr Millis kWitnessMemory = 500ms;
+constexpr Millis kWitnessMemory = 4 * kSlowestRound;
+constexpr Millis kLookAgain = 100ms;
 constexpr Millis kDrainWithoutFront = 100ms;
 constexpr std::size_t kMostWitnessed = 256;
 
@@ -36,7 +38,8 @@ class Keeper {
         inbox_(&inbox),
         errands_(&errands),
         reaper_(job, setup.header.traced, front, inbox),
-        job_(job) {}
+        job_(job),
+        grace_(job, setup.header.platform) {}
 
   [[noreturn]] void run() {
     for (;;) {
@@ -48,60 +51,94 @@ class Keeper {
         std::this_thread::sleep_for(kDrainWithoutFront);
         inbox_->post_finish();
       }
-      ::poll(watched.data(), watched.size(), more ? 0 : -1);
-      if (watched[2].revents != 0) errands_->run();
       witness();
+      deliver_what_is_due();
+      settle();
+      ::poll(watched.data(), watched.size(), more ? 0 : patience());
+      if (watched[2].revents != 0) errands_->run();
       while (const auto packet = front_->is_open() ? front_->receive() : std::nullopt) {
         if (packet->kind == Packet::Kind::finish) inbox_->post_finish();
-        if (packet->kind == Packet::Kind::signal) pass_on(*packet);
+        if (packet->kind == Packet::Kind::signal) receive(*packet);
+        if (packet->kind == Packet::Kind::settle) grace_.note_end(packet->value, now());
       }
     }
   }
 
  private:
+  struct Timed {
+    int signal = 0;
+    Millis time{};
+  };
+
+  [[nodiscard]] Millis now() const { return setup_->clock.elapsed(); }
+
+  // The job's pid is free, and the front has yet to ask about what is left.
+  [[nodiscard]] bool is_between_ends() const { return reaper_.job_has_ended() && !grace_.has_ended(); }
+
+  // For poll.
+  [[nodiscard]] int patience() const {
+    if (!undecided_.empty() && !is_between_ends())
+      return static_cast<int>(std::max(undecided_.front().time - now(), 1ms).count());
+    return reaper_.job_has_ended() && !settled_ ? static_cast<int>(kLookAgain.count()) : -1;
+  }
+
   void witness() {
-    const Millis now = setup_->clock.elapsed();
     while (const auto caught = signals_->next()) {
-      if (caught->number != SIGCHLD) witnessed_.emplace_back(caught->number, now);
+      if (caught->number == SIGCHLD) continue;
+      witnessed_.push_back({caught->number, now()});
+      // No SIGKILL follows a script's own `kill 0`, so what survives that is meant to.
+      if (caught->sender_pid != job_) grace_.note_sent_to_all(caught->number, now());
     }
     while (!witnessed_.empty() &&
-           (witnessed_.size() > kMostWitnessed || now - witnessed_.front().second > kWitnessMemory)) {
+           (witnessed_.size() > kMostWitnessed || now() - witnessed_.front().time > kWitnessMemory)) {
       witnessed_.pop_front();
     }
   }
 
-  // We share the job's process group. A signal that reached us too was sent to all, and the job has had it.
-  bool reached_everyone(int signal) {
-    const Stopwatch waited;
-    for (;;) {
-      witness();
-      const auto copy =
-          std::ranges::find_if(witnessed_, [&](const auto& seen) { return seen.first == signal; });
-      if (copy != witnessed_.end()) {
-        witnessed_.erase(copy);
-        return true;
-      }
-      if (!wait_until_ready(signals_->descriptor(), POLLIN, kWitnessWait - waited.elapsed())) return false;
-    }
+  // Slurm and systemd signal a job's processes one by one.
+  [[nodiscard]] Millis witness_wait(int signal) const {
+    const bool is_warning =
+        setup_->header.platform == Platform::slurm && is_one_of(signal, {SIGUSR1, SIGUSR2});
+    return signal == SIGTERM || is_warning ? kSlowestRound : kWitnessWait;
   }
 
-  void pass_on(const Packet& packet) {
+  void receive(const Packet& packet) {
     if (!is_one_of(packet.value, {SIGWINCH, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG})) {
       inbox_->post(SignalReceived{
-          .time = setup_->clock.elapsed(),
+          .time = now(),
           .signal = packet.value,
           .from_terminal = packet.from_kernel,
           .ignored = is_ignored(packet.value),
           .sender_pid = packet.sender_pid > 0 ? std::optional(packet.sender_pid) : std::nullopt});
     }
-    const bool to_group = reached_everyone(packet.value);
-    if (reaper_.job_has_ended()) return;
-    if (!to_group) {
-      ::kill(job_, packet.value);
-    } else if (::getpgid(job_) == job_) {
-      // It made a group of its own, as timeout(1) does. Started by a shell, it would have led this one.
-      ::kill(-job_, packet.value);
+    // timeout(1) sends SIGTERM to its child and then to its group, and means one.
+    if (packet.value == SIGTERM && now() - std::exchange(terminated_at_, now()) < kWitnessWait) return;
+    if (undecided_.size() < kMostWitnessed)
+      undecided_.push_back({packet.value, now() + witness_wait(packet.value)});
+  }
+
+  // We share the job's process group. A signal that reached us too was sent to all, and the job has had it.
+  void deliver_what_is_due() {
+    if (is_between_ends()) return;
+    for (; !undecided_.empty(); undecided_.pop_front()) {
+      const auto [signal, due] = undecided_.front();
+      const auto copy = std::ranges::find(witnessed_, signal, &Timed::signal);
+      const bool to_all = copy != witnessed_.end();
+      // Whether a job in a group of its own has had it too shows only when the sender has been round.
+      if (now() < due && (!to_all || (signal == SIGTERM && ::getpgid(job_) == job_))) return;
+      if (to_all) {
+        witnessed_.erase(copy);
+        grace_.pass_on_to_own_group(signal);
+      } else {
+        grace_.pass_on(signal, now());
+      }
     }
+  }
+
+  void settle() {
+    if (settled_) return;
+    settled_ = grace_.is_over(now());
+    if (settled_) front_->send({.kind = Packet::Kind::settled});
   }
 
   const RunSetup* setup_;
@@ -111,7 +148,11 @@ class Keeper {
   Errands* errands_;
   Reaper reaper_;
   int job_;
-  std::deque<std::pair<int, Millis>> witnessed_;
+  Grace grace_;
+  std::deque<Timed> witnessed_;
+  std::deque<Timed> undecided_;  // the front's copies, each with the time by which ours would have come
+  Millis terminated_at_ = -1h;
+  bool settled_ = false;
 };
 
 // The job has its own copies of these settings by now.

@@ -14,6 +14,8 @@ struct Packet {
     not_started,  // keeper to front: `value` is the errno of exec, or minus that of fork
     status,       // keeper to front: the job stopped, continued or ended; `value` is the wait status
     fault,        // keeper to front: verdict.json names one, and the job goes on
+    settle,       // front to keeper: the job has ended with the wait status in `value`; answer when ...
+    settled,      // keeper to front: ... nothing that is left of it is still acting on a signal
     signal,       // front to keeper: `value` was sent to jobmedic
     finish,       // front to keeper: all output is in, write the verdict
     drain,        // front to relay: answer once what is waiting has been passed on
