@@ -141,6 +141,10 @@ bool is_hidden_failure(const Timeline& timeline, const Death& death) {
   return false;
 }
 
+bool was_checked(const Timeline& timeline, const Death& death) {
+  return handling_of(timeline, death.process, death.end) == Handling::checked;
+}
+
 template <class Test>
 const Death* earliest(const Deaths& deaths, Test test) {
   const Death* first = nullptr;
@@ -173,7 +177,17 @@ const Death* blame_failure(const Timeline& timeline, const Deaths& deaths) {
     return !only_reports_another(death) && may_explain_failure(timeline, death, deaths) &&
            !has_recovered(timeline, death);
   };
-  if (const Death* first = first_cause(deaths, explains)) return first;
+  // `train --big || train --small` has got over the first failure, whatever became of the second.
+  const auto gave_way = [&](const Death& death) {
+    return was_checked(timeline, death) && std::ranges::any_of(deaths, [&](const Death& later) {
+             return later.process.time > death.process.time &&
+                    later.process.time + kSameMoment >= death.end.time && later.end.time > death.end.time &&
+                    explains(later);
+           });
+  };
+  if (const Death* first =
+          first_cause(deaths, [&](const Death& death) { return explains(death) && !gave_way(death); }))
+    return first;
   const Death* reporter = earliest(deaths, [&](const Death& death) {
     return only_reports_another(death) && !has_recovered(timeline, death);
   });
@@ -191,15 +205,50 @@ const Death* blame_failure(const Timeline& timeline, const Deaths& deaths) {
 
 const Death* blame_hidden_failure(const Timeline& timeline, const Deaths& deaths) {
   return first_cause(deaths, [&](const Death& death) {
-    return is_hidden_failure(timeline, death) && !has_recovered(timeline, death);
+    return is_hidden_failure(timeline, death) && !was_checked(timeline, death) &&
+           !has_recovered(timeline, death);
   });
+}
+
+Handling handling_of(const Timeline& timeline, const ProcessSeen& process, const ProcessEnded& end) {
+  Handling handling = end.handling.value_or(Handling::ignored);
+  for (const Process* parent : ancestors(timeline, process)) {
+    const Process* above = timeline.find(parent->seen.parent);
+    const bool is_subshell =
+        parent->seen.role == Role::shell && above != nullptr && above->seen.command == parent->seen.command;
+    if (is_subshell) continue;
+    const auto& own = parent->end;
+    const bool went_on =
+        !own || own->exit_code == 0 || (parent->seen.id == kRootProcess && ended_itself(timeline));
+    const bool failed_too = !went_on && (own->exit_code || own->signal);
+    // The last command's status is a script's own, and a program that checks usually raises.
+    const bool same_status = failed_too && own->exit_code == (end.signal ? 128 + *end.signal : end.exit_code);
+    if (handling == Handling::passed_on && went_on)
+      return own && own->exit_code == 0 ? Handling::checked : handling;
+    if (handling == Handling::checked || handling == Handling::unclear) {
+      if (!failed_too || (parent->seen.role == Role::shell && !same_status)) return handling;
+    } else if (went_on) {
+      return Handling::ignored;
+    }
+    handling = own ? own->handling.value_or(Handling::ignored) : Handling::ignored;
+  }
+  return Handling::ignored;
+}
+
+bool is_handled_failure(const Timeline& timeline, const Death& death) {
+  if (!was_checked(timeline, death)) return false;
+  // A driver's one-liner that raises is usually a question.
+  const bool raised = death.manner() == Manner::exception && !is_probe(death) &&
+                      (program_of(death.process.command) != "-c" || named_its_error(timeline, death));
+  return raised || is_hidden_failure(timeline, death);
 }
 
 const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time,
                               bool known_to_be_stuck) {
   return earliest(deaths, [&](const Death& death) {
     if (death.end.time >= time || death.is_root()) return false;
-    if (!death.is_team_member()) return death.is_violent() && !has_recovered(timeline, death);
+    if (!death.is_team_member())
+      return death.is_violent() && !was_checked(timeline, death) && !has_recovered(timeline, death);
     if (!death.is_violent() && !death.raised_own_error() && death.end.signal != SIGKILL) return false;
     // Only a job that has since stopped was living off its queue.
     const auto last_step = last_step_time(timeline, time);

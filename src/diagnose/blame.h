@@ -11,6 +11,13 @@ namespace jobmedic {
 const Death* blame_failure(const Timeline& timeline, const Deaths& deaths);
 const Death* blame_hidden_failure(const Timeline& timeline, const Deaths& deaths);
 
+// What became of a failure on its way up through the scripts and drivers that ran the process. It is
+// `checked` only if one of them dealt with it and did not merely exit on it.
+Handling handling_of(const Timeline& timeline, const ProcessSeen& process, const ProcessEnded& end);
+
+// It would be to blame, had the job not expected it.
+bool is_handled_failure(const Timeline& timeline, const Death& death);
+
 // For a job that stalled, was interrupted or was cut off at `time`.
 const Death* blame_standstill(const Timeline& timeline, const Deaths& deaths, Millis time,
                               bool known_to_be_stuck = false);

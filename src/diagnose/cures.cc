@@ -1,15 +1,27 @@
 #include "diagnose/cures.h"
 
 #include <algorithm>
+#include <csignal>
 #include <ranges>
 
 #include "diagnose/death.h"
-#include "diagnose/settings.h"
+#include "record/command_line.h"
 
 namespace jobmedic {
 namespace {
 
 constexpr Millis kLetItPass = 5s;
+
+// src/remedy/inside/sitecustomize.py has the same marks.
+constexpr std::array kCountingTrainers{
+    CountingTrainer{"/transformers/trainer", "Hugging Face's Trainer", "per_device_train_batch_size",
+                    "per_device_eval_batch_size", "gradient_accumulation_steps"},
+    CountingTrainer{"/paddlenlp/trainer/", "PaddleNLP's Trainer", "per_device_train_batch_size",
+                    "per_device_eval_batch_size", "gradient_accumulation_steps"},
+    CountingTrainer{"/deepspeed/runtime/", "DeepSpeed", "train_micro_batch_size_per_gpu",
+                    "train_micro_batch_size_per_gpu", "gradient_accumulation_steps"},
+    CountingTrainer{"/megatron/training", "Megatron", "micro_batch_size", "micro_batch_size",
+                    "global_batch_size / micro_batch_size"}};
 
 bool mentions(std::string_view text, std::initializer_list<const char*> parts) {
   const std::string lower = lower_case(text);
@@ -75,15 +87,24 @@ bool is_server(const Timeline& timeline, const ProcessSeen& program) {
          (progress.step && mentions(progress.step->text, {"req"}));
 }
 
-bool was_evaluating(const Timeline& timeline, const Process& program) {
-  const Stack* stack = program.end && program.end->last_place ? &program.end->last_place->stack : nullptr;
+std::span<const Frame> last_stack(const Timeline& timeline, const Process& program) {
   const auto exceptions = collect_exceptions(timeline);
-  if (!exceptions.empty()) stack = &exceptions.back().decisive->frames;
-  return stack != nullptr && std::ranges::any_of(*stack, [](const Frame& frame) {
-           return mentions(frame.function,
-                           {"evaluat", "validat", "predict", "eval_", "val_step", "test_step"}) &&
-                  !mentions(frame.function, {"train"});
-         });
+  const bool killed = program.end && program.end->signal == SIGKILL && program.end->last_place;
+  if (!exceptions.empty() && !killed) return exceptions.back().decisive->frames;
+  if (program.end && program.end->last_place) return program.end->last_place->stack;
+  return {};
+}
+
+bool is_evaluation(const Frame& frame) {
+  return mentions(frame.function, {"evaluat", "validat", "predict", "eval_", "val_step", "test_step"}) &&
+         !mentions(frame.function, {"train", "maybe"});
+}
+
+const CountingTrainer* trainer_on(std::span<const Frame> stack) {
+  for (const Frame& frame : stack) {
+    if (const CountingTrainer* trainer = counting_trainer_in(frame.file)) return trainer;
+  }
+  return nullptr;
 }
 
 Cure setting(Remedy remedy, Words variables) { return {.remedy = remedy, .variables = std::move(variables)}; }
@@ -149,14 +170,40 @@ bool is_stuck_in_worker(const Timeline& timeline, const Verdict& verdict) {
 
 }  // namespace
 
+const CountingTrainer* counting_trainer_in(std::string_view file) {
+  const auto* found = std::ranges::find_if(
+      kCountingTrainers, [&](const CountingTrainer& trainer) { return contains(file, trainer.mark); });
+  return found != kCountingTrainers.end() ? found : nullptr;
+}
+
+BatchFlags batch_flags(const Timeline& timeline, const Patient& patient) {
+  const ProcessSeen* bearer = find_bearer(timeline, *patient.program, Knob::batch_size);
+  if (bearer == nullptr) return {};
+  auto training = likeliest_batches(bearer->command, false);
+  auto evaluation = likeliest_batches(bearer->command, true);
+  const bool only_evaluates =
+      training.empty() && mentions(program_of(bearer->command), {"eval", "test", "infer", "predict"});
+  const bool can_shrink = !evaluation.empty() && evaluation.front().value > 1;
+  if ((patient.was_evaluating || only_evaluates) && can_shrink) return {bearer, std::move(evaluation)};
+  // Its evaluation has a batch of its own, which the flag for training does not reach.
+  if (patient.was_evaluating && patient.trainer != nullptr &&
+      std::string_view(patient.trainer->batch) != patient.trainer->evaluation_batch && !training.empty() &&
+      contains(training.front().prefix, "train"))
+    return {};
+  return {bearer, std::move(training)};
+}
+
 Patient patient_of(const Timeline& timeline, const Verdict& verdict) {
   const Process* program = program_behind(timeline, verdict);
   if (program == nullptr) return {};
+  const auto stack = last_stack(timeline, *program);
   return {.program = &program->seen,
           .workers = largest_pool(timeline, program->seen),
           .has_loaders = uses(timeline, "torch") || uses(timeline, "paddle"),
           .is_server = is_server(timeline, program->seen),
-          .was_evaluating = was_evaluating(timeline, *program)};
+          .was_evaluating = std::ranges::any_of(stack, is_evaluation),
+          .stack = stack,
+          .trainer = trainer_on(stack)};
 }
 
 std::vector<Cure> cures_for(const Timeline& timeline, const Verdict& verdict) {
@@ -189,16 +236,16 @@ std::vector<Cure> cures_for(const Timeline& timeline, const Verdict& verdict) {
 }
 
 bool can_reach(const Timeline& timeline, const Patient& patient, const Cure& cure) {
-  const auto flag = [&](Knob knob) { return find_setting(timeline, *patient.program, knob); };
   const Rlimits& limits = patient.program->limits;
   switch (cure.remedy) {
     case Remedy::workers: {
-      const auto workers = flag(Knob::workers);
+      const auto workers = find_setting(timeline, *patient.program, Knob::workers);
       return (workers && workers->value > 0) || (patient.has_loaders && patient.workers > 0);
     }
     case Remedy::batch: {
-      const auto batch = flag(Knob::batch_size);
-      return batch ? batch->value > 1 : patient.has_loaders;
+      const auto batches = batch_flags(timeline, patient).likeliest;
+      if (batches.empty()) return patient.has_loaders && patient.trainer == nullptr;
+      return batches.size() == 1 && batches.front().value > 1;
     }
     case Remedy::pinning: return patient.has_loaders;
     case Remedy::descriptors: return limits.open_files && limits.open_files != limits.open_files_hard;

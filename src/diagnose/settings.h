@@ -16,7 +16,9 @@ struct Setting {
   std::string prefix;  // "--batch_size ", "-b" or "Train.loader.num_workers="
   Count value = 0;
   std::string script;      // where it is written, if that is not the user's own command line
-  bool secondary = false;  // for evaluation or preprocessing, and not for training
+  bool secondary = false;  // for evaluation, preprocessing or all devices, and not for one that trains
+  bool for_evaluation = false;
+  int remoteness = 0;  // of a batch flag: least for the one that most surely is what one device holds
 
   [[nodiscard]] std::string with(Count other) const { return prefix + std::to_string(other); }
   [[nodiscard]] bool is_short_flag() const { return prefix.size() <= 3 && prefix.starts_with('-'); }
@@ -26,6 +28,24 @@ struct Setting {
 std::vector<Setting> find_settings(const Words& command, Knob knob);
 
 std::optional<Setting> find_setting(const Words& command, Knob knob);
+
+// The batch flags that are equally likely to be what one device holds. More than one is an ambiguity.
+std::vector<Setting> likeliest_batches(const Words& command, bool for_evaluation);
+
+// Words of a command, and what takes their place.
+struct Rewording {
+  std::string before;  // the flag, if the value is a word of its own
+  std::string word;
+  std::string replacement;  // if empty, both words go
+
+  [[nodiscard]] std::string old_text() const { return before.empty() ? word : before + " " + word; }
+  [[nodiscard]] std::string new_text() const {
+    return before.empty() || replacement.empty() ? replacement : before + " " + replacement;
+  }
+};
+
+// Takes back persistent workers and prefetching, which a loader without workers refuses.
+std::vector<Rewording> without_worker_options(const Words& command);
 
 // Looks at this process, then at its ancestors.
 std::optional<Setting> find_setting(const Timeline& timeline, const ProcessSeen& process, Knob knob);

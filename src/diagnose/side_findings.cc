@@ -24,10 +24,14 @@ void warn_of_deaths(const Timeline& timeline, const Deaths& deaths, const Death*
                                     parent != nullptr && parent->seen.role == Role::shell;
     // The job may be about to end on it, and then the verdict says it better.
     const bool too_soon = running && timeline.latest_time() - death.end.time < 3s;
-    if ((!death.is_violent() && !script_step_raised) || too_soon || death.is_root()) continue;
+    const bool handled = !running && is_handled_failure(timeline, death);
+    if ((!death.is_violent() && !script_step_raised && !handled) || too_soon || death.is_root()) continue;
     Note note = how_it_ended(death);
-    if (has_recovered(timeline, death))
+    if (has_recovered(timeline, death)) {
       note.message = {"warning.survived-death", {{"what", nested(note.message)}}};
+    } else if (handled) {
+      note.message = {"warning.handled-death", {{"what", nested(note.message)}}};
+    }
     verdict.warnings.push_back(std::move(note));
     if (verdict.warnings.size() == kMostListed) break;
   }

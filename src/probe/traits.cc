@@ -140,8 +140,11 @@ std::vector<Trait> DescriptorWatch::look(const Subject& subject, bool for_listen
   for (const auto& name : list_folder(fmt::format("/proc/{}/fd", subject.pid)).value_or(Words{})) {
     const auto target = descriptor_target(subject.pid, static_cast<int>(parse_int(name).value_or(-1)));
     if (target.starts_with("socket:[")) sockets.push_back(target);
-    if (target.starts_with('/') && looks_like_checkpoint(target) && is_open_for_writing(subject.pid, name))
-      found.push_back({subject.id, TraitKind::checkpoint, printable(target)});
+    const bool is_file =
+        target.starts_with('/') && !target.starts_with("/dev/") && !target.ends_with(" (deleted)");
+    if (is_file && is_open_for_writing(subject.pid, name))
+      found.push_back({subject.id, looks_like_checkpoint(target) ? TraitKind::checkpoint : TraitKind::writes,
+                       printable(target)});
   }
   if (for_listeners && !sockets.empty()) {
     Seen& seen = known_sockets_[subject.id];

@@ -16,7 +16,7 @@ std::vector<Trait> software_in(const Mappings& mappings, ProcessId id);
 // Whether a file of this name, in these folders, is likely to hold a model's saved state.
 bool looks_like_checkpoint(std::string_view path);
 
-// Finds listening sockets, and checkpoints being written. The socket tables are slow to read, so they are
+// Finds listening sockets, and files being written. The socket tables are slow to read, so they are
 // read only when the sockets have changed.
 class DescriptorWatch {
  public:

@@ -26,7 +26,10 @@ constexpr auto names_of(Tenant /*tag*/) { return std::array{"unknown", "job", "o
 constexpr auto names_of(Reason /*tag*/) {
   return std::array{"time-limit", "preempted", "cancelled", "node-failure", "requeued"};
 }
-constexpr auto names_of(TraitKind /*tag*/) { return std::array{"software", "listens", "checkpoint"}; }
+constexpr auto names_of(TraitKind /*tag*/) {
+  return std::array{"software", "listens", "checkpoint", "writes"};
+}
+constexpr auto names_of(Handling /*tag*/) { return std::array{"ignored", "unclear", "checked", "passed-on"}; }
 constexpr auto names_of(Occasion /*tag*/) { return std::array{"crash", "dump", "dump-while-busy"}; }
 constexpr auto names_of(Measure /*tag*/) { return std::array{"loss", "gradient-norm", "loss-scale"}; }
 

@@ -36,6 +36,7 @@ template <class F> void fields(Whereabouts& e, F f) { f("t", e.time); f("stack",
 template <class F> void fields(ProcessEnded& e, F f) {
   f("t", e.time); f("id", e.id); f("exit_code", e.exit_code); f("signal", e.signal);
   f("last_seen", e.last_seen); f("last_usage", e.last_usage); f("last_place", e.last_place);
+  f("handling", e.handling);
 }
 template <class F> void fields(MemoryPool& e, F f) {
   f("name", e.name); f("limit", e.limit); f("used", e.used); f("cache", e.cache); f("shared", e.shared);

@@ -100,6 +100,14 @@ struct Whereabouts {
   Stack stack;
 };
 
+// What the script that ran a program does with its exit status, going by the script's text.
+enum class Handling : std::uint8_t {
+  ignored,    // `cmd; echo done`, `cmd | tee log`
+  unclear,    // several lines could have run it, and only some look at the status
+  checked,    // `cmd || echo failed`, `if cmd`, a driver that reads the return code
+  passed_on,  // checked, by code that may exit on it: `cmd || exit 1`
+};
+
 // With neither `exit_code` nor `signal`, the process vanished before its status could be read.
 struct ProcessEnded {
   Millis time{};
@@ -109,6 +117,7 @@ struct ProcessEnded {
   Millis last_seen{};
   std::optional<Usage> last_usage;
   std::optional<Whereabouts> last_place{};
+  std::optional<Handling> handling{};  // looked for only after a failure
 };
 
 inline constexpr std::string_view kHostPool = "host";
@@ -330,6 +339,7 @@ enum class TraitKind : std::uint8_t {
   software,    // it has loaded Python, a framework or a CUDA library; `detail` is the version, if known
   listens,     // at the address in `name`; looked for only under --heal
   checkpoint,  // it had the file in `name` open for writing; likewise
+  writes,      // the same, for a file of any other name
 };
 
 // Something that a process of the job was seen to be or do. One of each kind and name is kept.

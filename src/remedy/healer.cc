@@ -1,8 +1,6 @@
 #include "remedy/healer.h"
 
 #include <poll.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <ranges>
@@ -13,7 +11,7 @@
 #include "probe/roles.h"
 #include "record/enum_names.h"
 #include "record/reader.h"
-#include "remedy/checkpoints.h"
+#include "remedy/gate.h"
 #include "remedy/offspring.h"
 #include "remedy/prescription.h"
 #include "remedy/reach.h"
@@ -25,40 +23,13 @@ namespace jobmedic {
 namespace {
 
 constexpr Millis kGrace = 5s;
+constexpr int kGaveUp = 1;              // where the job itself exits 0
 constexpr Millis kWorthwhileRun = 60s;  // a restart that bought this long was not in vain
 
 void say(const Message& headline, const Rows& rows = {}) {
   if (wait_until_ready(STDERR_FILENO, POLLOUT, 3s))
     write_all(STDERR_FILENO, render_notice(headline, rows, Style::of(STDERR_FILENO)));
 }
-
-// A second attempt must get the same input as the first, or it could finish with a wrong result.
-class StandardInput {
- public:
-  StandardInput() : start_(::lseek(STDIN_FILENO, 0, SEEK_CUR)) {
-    struct stat input{};
-    is_stream_ = ::fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode));
-    // Whatever feeds it has only just been started too.
-    if (is_stream_) wait_until_ready(STDIN_FILENO, POLLIN, 50ms);
-    waiting_at_start_ = waiting();
-  }
-
-  // False if the job may have taken something that cannot be put back.
-  [[nodiscard]] bool rewind() const {
-    if (start_ >= 0) ::lseek(STDIN_FILENO, start_, SEEK_SET);
-    return waiting_at_start_ == 0 && waiting() == 0;
-  }
-
- private:
-  [[nodiscard]] int waiting() const {
-    int count = 0;
-    return is_stream_ && ::ioctl(STDIN_FILENO, FIONREAD, &count) == 0 ? count : 0;
-  }
-
-  off_t start_;
-  bool is_stream_ = false;
-  int waiting_at_start_ = 0;
-};
 
 bool spans_nodes(const Timeline& timeline, const Variables& variables) {
   const Environment environment(variables.begin(), variables.end());
@@ -76,17 +47,21 @@ bool spans_nodes(const Timeline& timeline, const Variables& variables) {
 class Healer {
  public:
   Healer(RunOptions options, const HealOptions& healing)
-      : options_(std::move(options)), healing_(&healing), given_(options_.command) {
+      : options_(std::move(options)), healing_(&healing), given_(options_.command), input_(given_) {
     options_.attempts.emplace_back();
   }
 
   int run() {
+    saved_.begin_attempt();
     JobEnd end = supervise(options_, signals_);
     try {
       while (end.record && prepare_another(end)) end = supervise(options_, signals_);
     } catch (const Error& error) {
       give_up({"heal.own-error", {{"reason", std::string(error.what())}}});
     }
+    if (unhealed_ && end.exit_status == 0) end.exit_status = kGaveUp;
+    if (const Count copies = saved_.copies_kept(); copies > 0)
+      say({"heal.copies-kept", {{"count", copies}, {"folder", printable(saved_.guard().copies.native())}}});
     if (reach_) reach_->apply({});
     if (options_.notify && end.record && signals_) notify_of_end(*options_.notify, *end.record, *signals_);
     if (reach_ && offspring_.has_job_processes()) reach_->keep_files();
@@ -98,65 +73,96 @@ class Healer {
   [[nodiscard]] Count attempts() const { return std::ssize(options_.attempts); }
 
   bool prepare_another(JobEnd& end) {
-    if (end.asked_to_end || end.interrupted) {
-      offspring_.end_all(kGrace);
-      return false;
-    }
+    if (end.asked_to_end || end.interrupted) return false;
     const Path record = end.record.value_or("");
     const Timeline timeline = read_record(record);
     const Verdict verdict = judge(timeline);
     if (!reach_) reach_ = std::make_unique<Reach>(record);
+    if (const auto path = reach_->read_alarm()) {
+      unhealed_ = true;
+      return give_up({"heal.stopped-in-time", {{"reason", nested(refuse_overwriting(*path))}}});
+    }
+    // A loss that went wrong in the only attempt leaves the status alone, as it does without --heal.
+    unhealed_ = verdict.is_fault() && (attempts() > 1 || !verdict.cause.starts_with("loss."));
     if (!verdict.is_fault()) {
       if (attempts() > 1) say_what_worked();
       return false;
     }
     if (verdict.self_evident) return false;
-    auto plan = decide(timeline, verdict, record);
-    if (const auto* reason = std::get_if<Message>(&plan)) return give_up(*reason);
-    if (const int survivor = clear_away(timeline))
-      return give_up({"heal.survivor", {{"pid", Count{survivor}}}});
-    adopt(std::get<Plan>(plan), timeline, verdict);
-    const int signal = pause(std::get<Plan>(plan).wait);
+    const Case failed = take_stock(timeline, verdict);
+    auto outcome = decide(failed);
+    if (const auto* reason = std::get_if<Message>(&outcome)) return give_up(*reason);
+    Plan& plan = std::get<Plan>(outcome);
+    if (const auto reason = pass_the_gate(failed, plan, record)) return give_up(*reason);
+    adopt(plan, timeline, verdict);
+    const int signal = pause(plan.wait);
     if (signal != 0) end = {.exit_status = 128 + signal, .interrupted = signal == SIGINT, .record = record};
     return signal == 0;
   }
 
-  std::variant<Plan, Message> decide(const Timeline& timeline, const Verdict& verdict, const Path& record) {
-    const bool restarted = options_.attempts.back().remedy == name_of(Remedy::restart);
-    restarts_in_vain_ = restarted && timeline.latest_time() < kWorthwhileRun ? restarts_in_vain_ + 1 : 0;
-    auto plan = plan_next({.timeline = &timeline,
-                           .verdict = &verdict,
-                           .command = given_,
-                           .treatment = treatment_,
-                           .loaders = reach_->read_notes().settings,
-                           .environment = reach_->given_environment(),
-                           .spans_nodes = spans_nodes(timeline, reach_->given_environment()),
-                           .restarts_in_vain = restarts_in_vain_},
-                          *healing_);
-    // The flags may name a checkpoint that was never written.
-    const bool resumed_nothing = !treatment_.appended.empty() && !checkpoint_ &&
-                                 verdict.cause == cause::kException &&
-                                 timeline.progress_at(Millis::max()).steps == 0;
-    if (resumed_nothing) plan = Plan{.treatment = treatment_, .change = {"heal.nothing-to-resume"}};
-    if (std::holds_alternative<Message>(plan)) return plan;
-    if (attempts() >= healing_->most_attempts)
-      return Message{"heal.out-of-attempts", {{"count", attempts()}}};
-    if (!input_.rewind()) return Message{"heal.input-is-gone"};
+  Case take_stock(const Timeline& timeline, const Verdict& verdict) {
+    const auto tried = parse_name<Remedy>(options_.attempts.back().remedy);
+    restarts_in_vain_ =
+        tried == Remedy::restart && timeline.latest_time() < kWorthwhileRun ? restarts_in_vain_ + 1 : 0;
+    const auto before = std::exchange(footprint_, footprint_of(timeline, verdict));
+    if (before && footprint_ && tried && is_one_of(*tried, {Remedy::batch, Remedy::workers}))
+      effects_[*tried].push_back(effect_of(*tried, *before, *footprint_));
+    if (!before || !footprint_ || before->cause != footprint_->cause) effects_.clear();
+    return {.timeline = &timeline,
+            .verdict = &verdict,
+            .command = given_,
+            .treatment = treatment_,
+            .loaders = reach_->read_notes().settings,
+            .environment = reach_->given_environment(),
+            .spans_nodes = spans_nodes(timeline, reach_->given_environment()),
+            .restarts_in_vain = restarts_in_vain_,
+            .effects = effects_};
+  }
 
-    const Patient patient = patient_of(timeline, verdict);
-    if (!checkpoint_ && !patient.is_server && !healing_->from_scratch)
-      checkpoint_ = find_checkpoint(timeline, record);
-    if (checkpoint_ && !healing_->resume_with)
-      return Message{"heal.would-overwrite",
-                     {{"checkpoint", *checkpoint_}, {"change", nested(std::get<Plan>(plan).change)}}};
-    resume_failed_ = resume_failed_ || resumed_nothing;
-    Treatment& next = std::get<Plan>(plan).treatment;
-    next.appended = healing_->resume_with && (checkpoint_ || !resume_failed_)
-                        ? expand_words(*healing_->resume_with)
-                        : Words{};
-    if (patient.program != nullptr && attempts() == 1)
-      next.appended_to = resume_target(timeline, *patient.program, given_);
+  std::variant<Plan, Message> decide(const Case& failed) {
+    auto plan = plan_next(failed, *healing_);
+    // The flags may name a checkpoint that was never written.
+    if (!treatment_.appended.empty() && !has_checkpoint_ && failed.verdict->cause == cause::kException &&
+        failed.timeline->progress_at(Millis::max()).steps == 0) {
+      plan = Plan{.treatment = treatment_, .change = {"heal.nothing-to-resume"}};
+      resume_failed_ = true;
+    }
+    if (std::holds_alternative<Plan>(plan) && attempts() >= healing_->most_attempts)
+      return Message{"heal.out-of-attempts", {{"count", attempts()}}};
     return plan;
+  }
+
+  // Nothing is ended for an attempt that will not be made. But what is left of the job may read and write
+  // until it is, so the gate is then asked again.
+  std::optional<Message> pass_the_gate(const Case& failed, Plan& plan, const Path& record) {
+    const bool has_leftovers = offspring_.has_job_processes();
+    Stakes stakes = weigh_stakes(failed, record);
+    if (auto reason = refuse_rerun(failed, plan, stakes)) return reason;
+    if (const int survivor = clear_away(*failed.timeline))
+      return Message{"heal.survivor", {{"pid", Count{survivor}}}};
+    if (has_leftovers) stakes = weigh_stakes(failed, record);
+    if (stakes.saved && !refuse_rerun(failed, plan, stakes))
+      stakes.not_copied = saved_.keep_copies(*stakes.saved);
+    guarded_ = stakes.saved.has_value();
+
+    plan.treatment.appended = resumes() ? expand_words(healing_->resume_with.value_or("")) : Words{};
+    const ProcessSeen* program = patient_of(*failed.timeline, *failed.verdict).program;
+    if (program != nullptr && attempts() == 1)
+      plan.treatment.appended_to = resume_target(*failed.timeline, *program, given_);
+    return refuse_rerun(failed, plan, stakes);
+  }
+
+  [[nodiscard]] bool resumes() const { return healing_->resume_with && (has_checkpoint_ || !resume_failed_); }
+
+  // A server goes on with its files, as a job that resumes does.
+  Stakes weigh_stakes(const Case& failed, const Path& record) {
+    Stakes stakes{.spent_input = input_.find_spent()};
+    if (healing_->from_scratch || has_checkpoint_ || patient_of(*failed.timeline, *failed.verdict).is_server)
+      return stakes;
+    stakes.saved = saved_.find(*failed.timeline, record);
+    has_checkpoint_ = stakes.saved->checkpoint && healing_->resume_with;
+    if (resumes()) stakes.saved.reset();
+    return stakes;
   }
 
   // Returns the pid of a process that would not die, or 0.
@@ -171,7 +177,9 @@ class Healer {
 
   void adopt(const Plan& plan, const Timeline& timeline, const Verdict& verdict) {
     treatment_ = plan.treatment;
-    reach_->apply(treatment_);
+    input_.rewind();
+    saved_.begin_attempt();
+    reach_->apply(treatment_, guarded_ ? &saved_.guard() : nullptr);
     options_.command = treatment_.apply_to(given_);
     options_.attempts.back().cause = verdict.cause;
     options_.attempts.back().run = timeline.run.id;
@@ -224,14 +232,19 @@ class Healer {
   const HealOptions* healing_;
   Words given_;
   Offspring offspring_;
-  StandardInput input_;
+  InputWatch input_;
+  SavedFiles saved_;
   std::optional<SignalGate> signals_;
   std::unique_ptr<Reach> reach_;
   Treatment treatment_;
-  std::optional<std::string> checkpoint_;
+  std::optional<Footprint> footprint_;
+  std::map<Remedy, std::vector<Effect>> effects_;
   std::optional<Message> batch_caveat_;
   Count restarts_in_vain_ = 0;
+  bool has_checkpoint_ = false;  // to resume from
   bool resume_failed_ = false;
+  bool guarded_ = false;
+  bool unhealed_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "record/enum_names.h"
+#include "remedy/gate.h"
 
 namespace jobmedic {
 namespace {
@@ -23,6 +24,7 @@ class Planner {
   [[nodiscard]] Outcome follow(const Cure& cure) const {
     if (options_->allowed && !options_->allowed->contains(cure.remedy))
       return Message{"heal.not-allowed", {{"remedy", name_of(cure.remedy)}}};
+    if (auto reason = refuse_remedy(cure.remedy, *case_, patient_)) return std::move(*reason);
     Plan plan{.remedy = cure.remedy, .treatment = case_->treatment};
     switch (cure.remedy) {
       case Remedy::workers: return fewer_workers(cure, std::move(plan));
@@ -69,6 +71,15 @@ class Planner {
     return patient_.has_loaders && (!case_->treatment.loaders.any() || !case_->loaders.empty());
   }
 
+  // A loader without workers refuses to keep them, or to prefetch with them.
+  void drop_worker_options(const ProcessSeen& bearer, Plan& plan, Words& changes) const {
+    for (const Rewording& words : without_worker_options(bearer.command)) {
+      plan.treatment.reword(words, Target::of(bearer.command, script_of(timeline(), bearer)), case_->command);
+      changes.push_back(describe(words));
+    }
+    plan.treatment.loaders.without_workers = patient_.has_loaders;
+  }
+
   [[nodiscard]] Outcome fewer_workers(const Cure& cure, Plan plan) const {
     const auto tried =
         std::ranges::count(timeline().run.attempts, name_of(Remedy::workers), &Attempt::remedy);
@@ -78,11 +89,12 @@ class Planner {
     const auto settings =
         bearer != nullptr ? find_settings(bearer->command, Knob::workers) : std::vector<Setting>{};
     Words changes;
+    const Count most = settings.empty() ? 0 : fewer(std::ranges::max(settings, {}, &Setting::value).value);
     for (const auto& setting : settings) {
-      const Count most = fewer(std::ranges::max(settings, {}, &Setting::value).value);
       const bool for_loading = !contains(lower_case(setting.prefix), "preprocess") || settings.size() == 1;
       if (setting.value > most && for_loading) changes.push_back(set_flag(*bearer, setting, most, plan));
     }
+    if (!changes.empty() && most == 0) drop_worker_options(*bearer, plan, changes);
     plan.change = {"heal.change", {{"change", fmt::format("{}", fmt::join(changes, ", "))}}};
     if (!changes.empty()) return plan;
 
@@ -95,9 +107,8 @@ class Planner {
   }
 
   [[nodiscard]] Outcome smaller_batch(Plan plan) const {
-    if (case_->spans_nodes) return Message{"heal.batch-across-nodes"};
-    if (const ProcessSeen* bearer = bearer_of(Knob::batch_size))
-      return smaller_batch_flag(*bearer, std::move(plan));
+    if (const BatchFlags flags = batch_flags(timeline(), patient_); !flags.likeliest.empty())
+      return smaller_batch_flag(*flags.bearer, flags.likeliest.front(), std::move(plan));
     if (!may_have_loaders()) return Message{"heal.batch-out-of-reach"};
     const auto batch = given_to_loaders("batch_size");
     if (case_->treatment.loaders.any() && !batch) return Message{"heal.batch-out-of-reach"};
@@ -109,14 +120,8 @@ class Planner {
     return plan;
   }
 
-  [[nodiscard]] Outcome smaller_batch_flag(const ProcessSeen& bearer, Plan plan) const {
-    const auto settings = find_settings(bearer.command, Knob::batch_size);
-    const auto for_evaluation = std::ranges::find_if(settings, [](const Setting& setting) {
-      return setting.secondary && !contains(lower_case(setting.prefix), "global");
-    });
-    const bool evaluating =
-        patient_.was_evaluating && for_evaluation != settings.end() && for_evaluation->value > 1;
-    const Setting& batch = evaluating ? *for_evaluation : settings.front();
+  [[nodiscard]] Outcome smaller_batch_flag(const ProcessSeen& bearer, const Setting& batch, Plan plan) const {
+    const bool evaluating = batch.for_evaluation;
     const Count floor = evaluating ? 1 : options_->smallest_batch;
     if (batch.value <= floor) return at_floor(batch.value);
 
@@ -129,7 +134,13 @@ class Planner {
     Count divisor = smaller;
     while (effective % divisor != 0) --divisor;
     const bool keeps_effective = (accumulation || by_global) && divisor >= floor;
-    if (keeps_effective) smaller = divisor;
+    // A trainer that is given a larger batch as well expects this one to divide it.
+    const bool is_part =
+        std::ranges::any_of(find_settings(bearer.command, Knob::batch_size), [&](const Setting& other) {
+          return !evaluating && !other.for_evaluation && other.value > batch.value &&
+                 other.value % batch.value == 0;
+        });
+    if (keeps_effective || (is_part && divisor >= floor)) smaller = divisor;
 
     std::string change = set_flag(bearer, batch, smaller, plan);
     if (keeps_effective && accumulation)

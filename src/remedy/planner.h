@@ -5,6 +5,7 @@
 #include <set>
 
 #include "diagnose/cures.h"
+#include "remedy/footprint.h"
 #include "remedy/treatment.h"
 
 namespace jobmedic {
@@ -24,9 +25,10 @@ struct Case {
   Words command;  // as it was given
   Treatment treatment;
   std::vector<LoaderNote> loaders;
-  std::map<std::string, std::string> environment;  // as it was given
-  bool spans_nodes = false;                        // other processes of ours watch other parts of the job
-  Count restarts_in_vain = 0;                      // in a row
+  std::map<std::string, std::string> environment;   // as it was given
+  bool spans_nodes = false;                         // other processes of ours watch other parts of the job
+  Count restarts_in_vain = 0;                       // in a row
+  std::map<Remedy, std::vector<Effect>> effects{};  // on the memory, of each time that one was tried
 };
 
 struct Plan {

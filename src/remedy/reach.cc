@@ -1,7 +1,7 @@
 #include "remedy/reach.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -17,6 +17,7 @@ namespace {
 
 constexpr const char* kLibrary = "libjobmedic-preload.so";
 constexpr const char* kNotes = "notes";
+constexpr const char* kAlarmLink = "not-copied";
 
 // A file system may be mounted noexec.
 bool can_be_loaded(const Path& library) {
@@ -44,6 +45,7 @@ std::string wishes_of(const LoaderChanges& loaders) {
                                     {"workers", loaders.workers}}) {
     if (value) text += fmt::format(" {}={}", name, *value);
   }
+  if (loaders.without_workers) text += " without_workers=1";
   if (loaders.no_pinning) text += " no_pinning=1";
   if (loaders.count_batches) text += " count_batches=1";
   return text;
@@ -89,18 +91,21 @@ void Reach::write_files() {
       "no folder can hold the library that reaches into the job; set TMPDIR to one that allows executables");
 }
 
-void Reach::reach_inside(const Treatment& treatment, Variables& variables) {
+void Reach::reach_inside(const Treatment& treatment, const Guard* guard, Variables& variables) {
   Variables orders;
   for (const auto& [setting, value, target] : treatment.flags) {
     const auto [before, old_word] = words_of(setting, setting.value);
     if (target && value != setting.value)
       orders[inside::kRewrites] += rule(*target, {before, old_word, words_of(setting, value).second});
   }
+  for (const auto& [words, target] : treatment.rewordings) {
+    if (target) orders[inside::kRewrites] += rule(*target, {words.before, words.word, words.replacement});
+  }
   if (treatment.appended_to && !treatment.appended.empty())
     orders[inside::kAppended] = rule(*treatment.appended_to, treatment.appended);
   // A script may lower the soft limit again.
   if (treatment.open_files) orders[inside::kOpenFiles] = std::to_string(*treatment.open_files);
-  if (orders.empty() && !treatment.loaders.any()) return;
+  if (orders.empty() && !treatment.loaders.any() && guard == nullptr) return;
 
   if (folder_.empty()) write_files();
   const auto put_first = [&](const char* name, const Path& ours) {
@@ -114,13 +119,19 @@ void Reach::reach_inside(const Treatment& treatment, Variables& variables) {
     orders[inside::kPythonPath] = folder_;
     orders["JOBMEDIC_LOADERS"] = wishes_of(treatment.loaders);
   }
+  if (guard != nullptr) {
+    orders[inside::kCopies] = guard->copies;
+    orders[inside::kJobFolder] = guard->job_folder;
+    orders[inside::kStarts] = fmt::format("{}", fmt::join(guard->starts, " "));
+    orders[inside::kAlarm] = folder_ / kAlarmLink;
+  }
   variables.merge(orders);
 }
 
-void Reach::apply(const Treatment& treatment) {
+void Reach::apply(const Treatment& treatment, const Guard* guard) {
   if (!folder_.empty()) ::unlink((folder_ / kNotes).c_str());
   Variables variables = treatment.variables;
-  reach_inside(treatment, variables);
+  reach_inside(treatment, guard, variables);
   for (const auto& name : std::exchange(changed_, {})) {
     const auto given = given_.find(name);
     given != given_.end() ? ::setenv(name.c_str(), given->second.c_str(), 1) : ::unsetenv(name.c_str());
@@ -130,6 +141,12 @@ void Reach::apply(const Treatment& treatment) {
     changed_.push_back(name);
   }
   if (treatment.open_files) raise_open_files(*treatment.open_files);
+}
+
+std::optional<std::string> Reach::read_alarm() const {
+  std::error_code none;
+  const Path path = folder_.empty() ? Path() : std::filesystem::read_symlink(folder_ / kAlarmLink, none);
+  return path.empty() ? std::nullopt : std::optional(path.native());
 }
 
 LoaderNotes Reach::read_notes() const {

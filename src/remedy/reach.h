@@ -7,6 +7,7 @@
 #include <string>
 
 #include "record/folder.h"
+#include "remedy/saved_files.h"
 #include "remedy/treatment.h"
 
 namespace jobmedic {
@@ -29,7 +30,10 @@ class Reach {
   [[nodiscard]] const Variables& given_environment() const { return given_; }
 
   // Sets this process's environment and limits, for the job to inherit. Throws Error.
-  void apply(const Treatment& treatment);
+  void apply(const Treatment& treatment, const Guard* guard = nullptr);
+
+  // The file that the guard could not copy, and ended a process for.
+  [[nodiscard]] std::optional<std::string> read_alarm() const;
 
   // What the data loaders have said since then.
   [[nodiscard]] LoaderNotes read_notes() const;
@@ -39,7 +43,7 @@ class Reach {
 
  private:
   void write_files();
-  void reach_inside(const Treatment& treatment, Variables& variables);
+  void reach_inside(const Treatment& treatment, const Guard* guard, Variables& variables);
 
   Path preferred_;
   Path folder_;

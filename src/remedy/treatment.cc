@@ -7,16 +7,29 @@
 namespace jobmedic {
 namespace {
 
-// Returns whether the command has the setting.
+// Returns whether the command has the words.
+bool rewrite(Words& command, const Rewording& words) {
+  Words changed;
+  bool found = false;
+  for (const std::string& word : command) {
+    if (changed.empty() || word != words.word || (!words.before.empty() && changed.back() != words.before)) {
+      changed.push_back(word);
+      continue;
+    }
+    found = true;
+    if (!words.replacement.empty()) {
+      changed.push_back(words.replacement);
+    } else if (!words.before.empty()) {
+      changed.pop_back();
+    }
+  }
+  command = std::move(changed);
+  return found;
+}
+
 bool rewrite(Words& command, const Setting& setting, Count value) {
   const auto [before, old_word] = words_of(setting, setting.value);
-  bool found = false;
-  for (std::size_t i = 1; i < command.size(); ++i) {
-    if (command[i] != old_word || (!before.empty() && command[i - 1] != before)) continue;
-    command[i] = words_of(setting, value).second;
-    found = true;
-  }
-  return found;
+  return rewrite(command, {before, old_word, words_of(setting, value).second});
 }
 
 }  // namespace
@@ -42,9 +55,22 @@ void Treatment::set_flag(const Setting& setting, Count value, const Target& proc
   flags.push_back({setting, value, rewrite(command, setting, value) ? std::nullopt : std::optional(process)});
 }
 
+void Treatment::reword(const Rewording& words, const Target& process, const Words& given) {
+  Words command = given;
+  rewordings.push_back({words, rewrite(command, words) ? std::nullopt : std::optional(process)});
+}
+
+std::string describe(const Rewording& words) {
+  return fmt::format("{} -> {}", words.old_text(),
+                     words.replacement.empty() ? "(removed)" : words.new_text());
+}
+
 Words Treatment::apply_to(Words given) const {
   for (const auto& change : flags) {
     if (!change.target) rewrite(given, change.setting, change.value);
+  }
+  for (const auto& change : rewordings) {
+    if (!change.target) rewrite(given, change.words);
   }
   if (!appended_to) given.insert(given.end(), appended.begin(), appended.end());
   return given;
@@ -54,6 +80,7 @@ Words Treatment::describe() const {
   Words changes;
   for (const auto& change : flags)
     changes.push_back(fmt::format("{} -> {}", change.setting.with(change.setting.value), change.value));
+  for (const auto& change : rewordings) changes.push_back(jobmedic::describe(change.words));
   if (loaders.most_workers)
     changes.push_back(fmt::format("DataLoader num_workers -> {}", *loaders.most_workers));
   if (loaders.batch_divisor > 1)

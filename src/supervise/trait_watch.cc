@@ -8,6 +8,7 @@ namespace jobmedic {
 namespace {
 
 constexpr int kMostWatched = 8;
+constexpr Count kMostWrittenFiles = 32;
 
 bool is_running_program(const Process* process) {
   return process != nullptr && !process->end && is_one_of(process->seen.role, {Role::main, Role::rank});
@@ -16,6 +17,7 @@ bool is_running_program(const Process* process) {
 }  // namespace
 
 void TraitWatch::update(const Timeline& timeline, Millis now, Events& events) {
+  scripts_.update(timeline, events);
   if (timeline.samples.empty() || !budget_.allows(now)) return;
   const auto started = thread_cpu_time();
   const Sample& sample = timeline.samples.back();
@@ -36,12 +38,17 @@ void TraitWatch::look_at_software(const Timeline& timeline, const Usage& largest
 }
 
 void TraitWatch::look_at_descriptors(const Timeline& timeline, const Sample& sample, Events& events) {
+  Count written = std::ranges::count(timeline.traits, TraitKind::writes, &Trait::kind);
   for (const auto& usage : sample.processes | std::views::take(kMostWatched)) {
     const Process* process = timeline.find(usage.id);
     if (!is_running_program(process)) continue;
     for (auto& trait :
          descriptors_.look({usage.id, process->seen.pid}, timeline.find(TraitKind::listens) == nullptr)) {
-      if (timeline.find(trait.kind) == nullptr) events.emplace_back(std::move(trait));
+      const bool is_news =
+          trait.kind == TraitKind::writes
+              ? timeline.find(trait.kind, trait.name) == nullptr && written++ < kMostWrittenFiles
+              : timeline.find(trait.kind) == nullptr;
+      if (is_news) events.emplace_back(std::move(trait));
     }
   }
 }

@@ -3,6 +3,7 @@
 #include "probe/traits.h"
 #include "record/timeline.h"
 #include "supervise/pace.h"
+#include "supervise/script_watch.h"
 
 namespace jobmedic {
 
@@ -16,6 +17,7 @@ class TraitWatch {
   void look_at_descriptors(const Timeline& timeline, const Sample& sample, Events& events);
 
   DescriptorWatch descriptors_;
+  ScriptWatch scripts_;
   Usage mapped_;  // the process whose mappings were last read, as it was then
   CpuBudget budget_{1000, 50ms};
 };

@@ -272,7 +272,7 @@ def test_a_leak_is_not_met_with_a_smaller_batch(medic, tight):
 @pytest.mark.parametrize(
     ("flags", "changes", "reason"),
     [
-        ("", ["--batch_size 4 -> 2", "--batch_size 4 -> 1"], "already 1"),
+        ("", ["--batch_size 4 -> 2", "--batch_size 4 -> 1"], "giving up after 3 attempts"),
         ("--min-batch 3", ["--batch_size 4 -> 3"], "--min-batch allows no less"),
         ("--max-attempts 2", ["--batch_size 4 -> 2"], "--max-attempts allows 2"),
         ("--remedies workers,restart", [], "`batch`, which --remedies does not allow"),

@@ -63,6 +63,12 @@ bool is_meant(Fields& rule, char* const* words) {
   return false;
 }
 
+// Takes away `first` to `last`.
+void take_out(char** first, char* const* last) {
+  while ((*first++ = *++last) != nullptr) {
+  }
+}
+
 bool rewrite(Fields& rules, char** words) {
   bool changed = false;
   while (rules.has_more()) {
@@ -73,15 +79,23 @@ bool rewrite(Fields& rules, char** words) {
     rules.next();
     for (char** word = words + 1; meant && new_word != nullptr && *word != nullptr; ++word) {
       if (!is(*word, old_word) || (*before != '\0' && !is(word[-1], before))) continue;
-      *word = new_word;
       changed = true;
+      if (*new_word != '\0') {
+        *word = new_word;
+        continue;
+      }
+      char** first = *before != '\0' && word - 1 != words ? word - 1 : word;
+      take_out(first, word);
+      word = first - 1;
     }
   }
   return changed;
 }
 
-bool append(Fields& rule, char** words, int count) {
+bool append(Fields& rule, char** words) {
   if (!rule.has_more() || !is_meant(rule, words)) return false;
+  int count = 0;
+  while (words[count] != nullptr) ++count;
   int added = 0;
   while ((words[count + added] = rule.next()) != nullptr) ++added;
   bool has_them = count > added;
@@ -102,7 +116,7 @@ void start_over_if_changed(int count, char* const* given) {
   for (int i = 0; i < count; ++i) words[i] = given[i];
   const bool rewritten = rewrite(rewrites, words);
   std::array<char, PATH_MAX> self{};
-  if ((append(appended, words, count) || rewritten) &&
+  if ((append(appended, words) || rewritten) &&
       ::readlink("/proc/self/exe", self.data(), self.size() - 1) > 0)
     ::execv(self.data(), words);
   std::free(static_cast<void*>(words));

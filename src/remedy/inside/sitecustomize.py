@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(os.path.abspath(__file__))
 LOADER_MODULES = ("torch.utils.data.dataloader", "paddle.io.reader", "paddle.fluid.reader")
 ONLY_WITH_WORKERS = ("prefetch_factor", "persistent_workers", "multiprocessing_context", "timeout")
+# These work out their steps from a batch size of their own. src/diagnose/cures.cc has the same list.
+COUNTING_TRAINERS = (
+    "/transformers/trainer",
+    "/paddlenlp/trainer/",
+    "/deepspeed/runtime/",
+    "/megatron/training",
+)
 MOST_NOTES = 2000
 WISHES = {
     name: int(value)
@@ -50,6 +57,15 @@ def caller() -> str:
     return "?"
 
 
+def counting_trainer() -> "str | None":
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if any(mark in frame.f_code.co_filename for mark in COUNTING_TRAINERS):
+            return frame.f_code.co_filename
+        frame = frame.f_back
+    return None
+
+
 def smaller_batch(asked: int) -> int:
     if asked in reduced_sizes:
         return asked
@@ -69,13 +85,17 @@ def adjust(arguments: "dict[str, Any]", parameters: "Any") -> None:
     if isinstance(workers, int):
         given = min(WISHES.get("workers", workers), WISHES.get("most_workers", sys.maxsize)) if workers else 0
         arguments["num_workers"] = given
-        for name in ONLY_WITH_WORKERS if given == 0 < workers else ():
-            arguments.pop(name, None)
+        for name in ONLY_WITH_WORKERS if given == 0 and (workers or "without_workers" in WISHES) else ():
+            if arguments.pop(name, None):
+                note("loader", place, name, 1, 0)
         note("loader", place, "num_workers", workers, given)
 
     sampler = asked_for("batch_sampler")
     batch = asked_for("batch_size") if sampler is None else getattr(sampler, "batch_size", None)
-    if isinstance(batch, int) and batch > 0:
+    trainer = counting_trainer() if WISHES.get("batch_divisor", 1) > 1 else None
+    if trainer:
+        note("loader", trainer, "counted", 0, 0)
+    elif isinstance(batch, int) and batch > 0:
         # A batch of 1 may be a default, under a data set that makes its own batches.
         given = smaller_batch(batch) if batch > 1 else batch
         if given != batch and sampler is not None:
