@@ -36,7 +36,8 @@ endfunction()
 
 # One library for each folder under src/. A layer links only those that it may use.
 function(add_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cc src/${name}/*/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/inside/[^/]*$")  # goes into the job, not into us
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC src)
   target_link_libraries(${name} PUBLIC ${ARGN})

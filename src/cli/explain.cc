@@ -11,6 +11,7 @@
 #include "logs/text_source.h"
 #include "present/json.h"
 #include "present/terminal.h"
+#include "record/event_mask.h"
 #include "record/reader.h"
 #include "stacks/core_file.h"
 
@@ -75,6 +76,13 @@ Logs read_logs(const Words& sources, SignatureMatcher& matcher) {
     if (folder.has_more) logs.gaps.push_back({"gap.more-logs", source});
   }
   if (logs.read.empty()) throw Error(logs.first_refusal);
+  // The shell that asks often holds the secrets that the job printed.
+  SecretMask mask;
+  mask.learn_own_environment();
+  for (LogEvidence& log : logs.read) {
+    mask_timeline(log.timeline, mask);
+    if (log.last_step) log.last_step->text = mask.mask_known(std::move(log.last_step->text));
+  }
   auto& gaps = logs.read.front().timeline.gaps;
   gaps.insert(gaps.end(), logs.gaps.begin(), logs.gaps.end());
   return logs;

@@ -1,9 +1,13 @@
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/error.h"
 #include "cli/command_line.h"
+#include "record/secrets.h"
 #include "supervise/launch.h"
 #include "supervise/own_process.h"
+#include "supervise/signal_gate.h"
 
 namespace jobmedic {
 namespace {
@@ -15,6 +19,11 @@ namespace {
   const Path program = (no_proc ? Path(arguments[0]) : self).parent_path() / "jobmedic-data";
   ::execvp(program.c_str(), arguments);
   throw_errno("cannot run " + program.string() + ", which is installed with jobmedic");
+}
+
+// A write beyond `ulimit -f` then just fails. Unlike ignoring the signal, a handler does not pass to the job.
+void survive_file_size_limit() {
+  if (!is_ignored(SIGXFSZ)) (void)std::signal(SIGXFSZ, [](int) {});
 }
 
 std::string completions_for(const std::string& shell) {
@@ -54,10 +63,11 @@ int main(int argc, char** argv) {
   using namespace jobmedic;
   const std::span arguments(argv, static_cast<std::size_t>(argc));
   try {
+    survive_file_size_limit();
     note_arguments(arguments);
     return dispatch(parse_command_line({arguments.begin() + (argc > 0 ? 1 : 0), arguments.end()}), argv);
   } catch (const std::exception& error) {
-    write_all(STDERR_FILENO, "jobmedic: " + printable(error.what()) + "\n");
+    write_all(STDERR_FILENO, "jobmedic: " + SecretMask().mask_text(printable(error.what())) + "\n");
     return argc > 1 && std::string_view(arguments[1]) == "run" ? kOwnError : kBadInput;
   }
 }

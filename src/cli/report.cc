@@ -15,6 +15,7 @@
 #include "present/json.h"
 #include "present/markdown.h"
 #include "present/page.h"
+#include "record/event_mask.h"
 #include "record/output_log.h"
 #include "record/reader.h"
 #include "record/store.h"
@@ -77,13 +78,13 @@ bool is_same_job(const RunStarted& one, const RunStarted& other) {
 }
 
 // An attached run is left out, since one hang may have been looked at many times.
-void add_history(Report& report) {
+void add_history(Report& report, const RunStarted& as_recorded) {
   constexpr std::size_t kMostRuns = 20;
   const RunStarted& run = report.timeline.run;
   report.history = {{.run = run, .verdict = report.verdict}};
   const auto store = report.from_core ? std::nullopt : Store::of_user();
   for (auto& [folder, header] : store ? store->newest_first() : std::vector<StoredRun>{}) {
-    if (!is_same_job(header, run) || header.id == run.id || header.attached_at) continue;
+    if (!is_same_job(header, as_recorded) || header.id == run.id || header.attached_at) continue;
     try {
       Verdict verdict = judge(read_record(folder));
       if (verdict.is_fault() || verdict.state != RunState::running)
@@ -110,6 +111,24 @@ std::vector<LogFile> read_output(const Path& folder) {
   return files;
 }
 
+// A report is made to be passed on, and its record may be from a version that knew fewer secrets.
+void mask_again(Timeline& timeline, std::vector<LogFile>& files) {
+  SecretMask mask;
+  mask.learn_own_environment();
+  mask_timeline(timeline, mask);
+  for (LogFile& file : files) {
+    std::string masked;
+    for (std::string_view rest = file.content; !rest.empty();) {
+      const auto line = rest.substr(0, rest.find('\n'));
+      masked.append(mask.mask_line(std::string(line))).append(rest.substr(line.size(), 1));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    }
+    file.content = std::move(masked);
+  }
+  for (LogFile& file : files) file.content = mask.mask_known(std::move(file.content));
+  mask_timeline(timeline, mask);
+}
+
 Report gather(const Path& source) {
   if (const auto nodes = read_header(source) ? std::vector<Path>{} : find_records(source); !nodes.empty())
     throw Error(source.native() + " is a folder of records; name one of them, such as " +
@@ -118,15 +137,18 @@ Report gather(const Path& source) {
   const Timeline& timeline = report.timeline;
   if (report.from_core && timeline.crashes.empty())
     throw Error(source.native() + " shows no crash to report; `jobmedic stacks` reads it");
+  const RunStarted as_recorded = timeline.run;
+  auto output = read_output(source);
+  mask_again(report.timeline, output);
   report.verdict = judge(timeline);
   report.fault_at = fault_moment(timeline, report.verdict);
   report.stacks = list_stacks(timeline);
   for (auto& [what, at_root, awaits] : map_waits(timeline, final_stall(timeline, report.verdict)))
     report.waiters.push_back({std::move(what), at_root, std::move(awaits)});
-  report.log = excerpt_log(read_output(source), timeline, report.verdict);
+  report.log = excerpt_log(output, timeline, report.verdict);
   add_members(report);
   add_gpus(report);
-  add_history(report);
+  add_history(report, as_recorded);
   return report;
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "record/command_line.h"
 #include "record/enum_names.h"
 #include "record/headroom.h"
 
@@ -17,6 +16,13 @@ std::string quoted_label(std::string_view value) {
   std::string text = "\"";
   for (const char c : printable(value)) text.append(c == '"' || c == '\\' ? "\\" : "").push_back(c);
   return text + '"';
+}
+
+// Everyone may read the file, and its labels travel on, so it holds no argument, masked or not.
+std::string program_name(const Words& command) {
+  if (command.empty()) return {};
+  // A process that has set its own title has it all in one word.
+  return std::string(base_name(std::string_view(command[0]).substr(0, command[0].find(' '))));
 }
 
 class Metrics {
@@ -85,7 +91,7 @@ std::string render_metrics(const Timeline& timeline, const Verdict& verdict) {
   const RunStarted& run = timeline.run;
   Metrics metrics(run.id);
   metrics.add("run_info", "What is being watched.", 1,
-              {{"host", run.host}, {"command", short_command(run.command, 120)}, {"version", run.version}});
+              {{"host", run.host}, {"command", program_name(run.command)}, {"version", run.version}});
   metrics.add("updated_timestamp_seconds", "When the job was last measured.",
               seconds(run.since_epoch + timeline.latest_time()));
   metrics.add("running", "1 until the job has ended.", verdict.state == RunState::running ? 1 : 0);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "record/folder.h"
+#include "record/hindsight.h"
 #include "record/thinning.h"
 #include "record/timeline.h"
 
@@ -10,9 +11,14 @@ namespace jobmedic {
 
 // A timeline and its file, kept equal. Events are appended; once enough have gathered, the timeline is
 // thinned and the file replaced. While the disk refuses writes the timeline goes on in memory.
-class Journal {
+// Every event is masked as it is added, and so is all that is made of the timeline.
+class Journal final : public RecordWriter {
  public:
-  Journal(Path folder, Timeline timeline);
+  // The mask must outlive it.
+  Journal(RecordFolder& record, SecretMask& mask, Timeline timeline);
+
+  // In any folder, with a mask of its own.
+  Journal(Path path, Timeline timeline);
 
   [[nodiscard]] const Timeline& timeline() const { return timeline_; }
 
@@ -32,9 +38,15 @@ class Journal {
   void close();
 
  private:
+  void write_again() override { rewrite(); }
+  [[nodiscard]] const Path& place() const { return folder() != nullptr ? folder()->place() : path_; }
+  void save(bool at_end);
   void note_failure();
 
-  Path folder_;
+  Path path_;
+  SecretMask own_mask_;
+  SecretMask* mask_ = &own_mask_;
+  Hindsight hindsight_;
   Timeline timeline_;
   Fd file_;
   std::string unwritten_;

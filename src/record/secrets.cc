@@ -1,158 +1,134 @@
 #include "record/secrets.h"
 
-#include <re2/re2.h>
+#include <unistd.h>
 
-#include <algorithm>
+#include <utility>
+
+#include "record/secrets/arguments.h"
+#include "record/secrets/finder.h"
+#include "record/secrets/names.h"
+#include "record/secrets/sequels.h"
 
 namespace jobmedic {
 namespace {
 
-constexpr std::size_t kShortestRemembered = 6;  // masking "1" or "true" everywhere would ruin the log
-constexpr std::size_t kMostRemembered = 64;
+using secrets::Found;
 
-// A cheap test that spares nearly every line the patterns below.
-bool may_hold_secret(std::string_view text) {
-  static const RE2 kHint(
-      R"((?i:token|secret|pass|pwd|key|auth|credential|cookie|bearer|sig=|signature|login)|://|密码|)"
-      R"(hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|A[KS]IA|AIza|LTAI|eyJ|wandb_v1_)",
-      RE2::Latin1);
-  return RE2::PartialMatch({text.data(), text.size()}, kHint);
+void find_in(std::string_view text, Found& found) {
+  secrets::Sequel no_further_lines;
+  secrets::find_in_text(text, found, no_further_lines);
 }
 
-bool is_setting(std::string_view value) {
-  const auto lower = lower_case(value);
-  return is_one_of<std::string_view>(lower, {"", "true", "false", "none", "null", kMask});
-}
-
-// In logs and flags, a bare "token" is as often a tokenizer's as a credential.
-bool is_secret_value(std::string_view name, std::string_view value) {
-  if (!names_a_secret(name) || is_setting(value)) return false;
-  const auto lower = lower_case(name);
-  return (lower != "token" && lower != "auth") ||
-         (value.size() >= kShortestRemembered &&
-          value.find_first_not_of("0123456789.") != std::string_view::npos);
-}
-
-// NAME=VALUE, "name": "value" and --name value.
-std::string mask_assignments(std::string_view text) {
-  static const RE2 kName(R"re((?:--([\w.-]+)[ \t]+|([A-Za-z_][\w.-]*)\\?["']?[ \t]*[=:][ \t]*))re");
-  static const RE2 kValue(R"re((?:(?i:bearer|basic|token) +)?(?:\\?"([^"]*)|'([^']*)|([^\s"',;&)}]+)))re");
+// Secrets that overlap or touch become one mask, so that none is left half visible.
+std::string covered(std::string_view text, Found found) {
+  std::ranges::sort(found, {}, [](const secrets::Secret& secret) { return secret.text.begin(); });
   std::string masked;
-  re2::StringPiece rest(text.data(), text.size());
-  const char* copied = text.data();
-  for (re2::StringPiece flag, key; RE2::FindAndConsume(&rest, kName, &flag, &key);) {
-    const std::string_view name(flag.empty() ? key.data() : flag.data(), flag.size() + key.size());
-    if (!names_a_secret(name) || std::string_view(rest.data(), rest.size()).starts_with("--")) continue;
-    re2::StringPiece double_quoted;
-    re2::StringPiece single_quoted;
-    re2::StringPiece bare;
-    if (!RE2::Consume(&rest, kValue, &double_quoted, &single_quoted, &bare)) continue;
-    const auto value = std::max({double_quoted, single_quoted, bare});
-    if (!is_secret_value(name, {value.data(), value.size()})) continue;
-    masked.append(copied, value.data()).append(kMask);
-    copied = value.data() + value.size();
+  const char* copied = text.begin();
+  for (const auto& [secret, memorable] : found) {
+    if (secret.empty()) continue;
+    if (secret.begin() > copied || masked.empty()) masked.append(copied, secret.begin()).append(kMask);
+    copied = std::max(copied, secret.end());
   }
-  return masked.append(copied, text.data() + text.size());
+  return masked.append(copied, text.end());
 }
 
-void mask_shapes(std::string& text) {
-  static const RE2 kUrlPassword(R"((://[^/\s:@]*:)[^/\s]+@)");
-  static const RE2 kUrlToken(R"((://)[\w-]{20,}@)");
-  static const RE2 kIntroduced(
-      R"(((?i:\bbearer +|[?&](?:sig|signature|x-amz-signature|key)=)|\bwandb login +(?:--\S+ +)*))"
-      R"([\w.~+/=%-]{8,})");
-  static const RE2 kChinesePassword(R"((密码\s*(?::|：|=)\s*)\S+)");
-  static const RE2 kIssuedToken(
-      R"(\b(?:(?:hf_|gh[pousr]_)[A-Za-z0-9]{16,}|(?:sk-|github_pat_|glpat-|xox[a-z]-|AIza|wandb_v1_)[\w-]{16,}|)"
-      R"(A[KS]IA[A-Z0-9]{16}|LTAI[A-Za-z0-9]{12,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*))");
-  RE2::GlobalReplace(&text, kUrlPassword, R"(\1***@)");
-  RE2::GlobalReplace(&text, kUrlToken, R"(\1***@)");
-  RE2::GlobalReplace(&text, kIntroduced, R"(\1***)");
-  RE2::GlobalReplace(&text, kChinesePassword, R"(\1***)");
-  RE2::GlobalReplace(&text, kIssuedToken, "***");
+bool lies_in(std::string_view part, std::string_view whole) {
+  return std::less_equal()(whole.begin(), part.begin()) && std::less_equal()(part.end(), whole.end());
 }
 
 }  // namespace
 
-bool names_a_secret(std::string_view name) {
-  std::string joined = lower_case(name);
-  std::ranges::replace_if(joined, [](char c) { return c == '-' || c == '.'; }, '_');
-  const auto ends_with_any = [&](std::initializer_list<std::string_view> endings) {
-    return std::ranges::any_of(endings, [&](std::string_view ending) { return joined.ends_with(ending); });
-  };
-  if (ends_with_any({"bos_token", "eos_token", "pad_token", "unk_token", "sep_token", "cls_token",
-                     "mask_token", "per_token", "next_token", "first_token", "image_token", "special_token",
-                     "/token"})) {
-    return false;
-  }
-  return joined == "auth" ||
-         ends_with_any({"token",      "secret",    "password",    "passwd",      "passphrase",
-                        "_pass",      "_pwd",      "credential",  "credentials", "authorization",
-                        "_auth",      "cookie",    "apikey",      "api_key",     "accesskey",
-                        "access_key", "secretkey", "secret_key",  "privatekey",  "private_key",
-                        "auth_key",   "app_key",   "account_key", "wandb_key",   "license_key",
-                        "openai_key"});
-}
+bool names_a_secret(std::string_view name) { return secrets::secrecy_of(name) >= secrets::Secrecy::likely; }
 
-void SecretMask::remember(std::string_view value) {
-  // A path to a key file is no secret, and masking it would hide a "file not found".
-  if (value.size() < kShortestRemembered || value.starts_with('/') || is_setting(value)) return;
-  if (known_.size() >= kMostRemembered || std::ranges::find(known_, value) != known_.end()) return;
-  known_.emplace_back(value);
-  // Longest first, or a secret that contains another would be left half visible.
-  std::ranges::sort(known_, std::greater{}, &std::string::size);
+void SecretMask::remember(const Found& found) {
+  for (const auto& [text, memorable] : found) {
+    if (memorable) known_.add(text);
+  }
 }
 
 void SecretMask::learn_variable(std::string_view name, std::string_view value) {
   constexpr std::size_t kShortestKey = 16;
-  if (names_a_secret(name) || (name.ends_with("_KEY") && value.size() >= kShortestKey))
-    remember(printable(value));
+  auto secrecy = secrets::secrecy_of(name);
+  if (secrecy == secrets::Secrecy::doubtful && name.ends_with("_KEY") && value.size() >= kShortestKey)
+    secrecy = secrets::Secrecy::likely;
+  // Such as DATABASE_URL, or a list of options.
+  const bool may_hold_one = contains(value, "://") || contains(value, "--") || value.starts_with('{');
+  if (secrecy == secrets::Secrecy::none && !may_hold_one) return;
+  // Output is masked a line at a time.
+  for (const auto raw : split(value, '\n')) {
+    const std::string line = printable(trim(raw));
+    Found found;
+    if (!line.starts_with("-----") && !line.starts_with('{') && !line.starts_with('"'))
+      secrets::consider_argument(line, secrecy, found);
+    if (may_hold_one) find_in(line, found);
+    remember(found);
+  }
 }
 
-Words SecretMask::mask_command(const Words& command) {
-  Words masked;
-  bool after_secret_flag = false;
-  for (const auto& raw : command) {
-    auto word = printable(raw);
-    const auto equals = word.find('=');
-    const auto name = word.substr(0, equals);
-    const bool secret_name = !contains(name, " ") && names_a_secret(name);
-    const bool is_value = after_secret_flag && !word.starts_with("--");
-    after_secret_flag = secret_name && equals == std::string::npos && word.starts_with('-');
-    if (is_value || (secret_name && equals != std::string::npos)) {
-      const auto value_at = is_value ? 0 : equals + 1;
-      remember(word.substr(value_at));
-      if (!is_setting(word.substr(value_at))) word.erase(value_at).append(kMask);
-    }
-    masked.push_back(std::move(word));
+void SecretMask::learn_own_environment() {
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (const auto equals = text.find('='); equals != std::string_view::npos)
+      learn_variable(text.substr(0, equals), text.substr(equals + 1));
   }
-  for (auto& word : masked) word = mask_text(std::move(word));
+}
+
+Found SecretMask::read_line(std::string_view line) {
+  Found found;
+  if (sequel_.kind != secrets::Sequel::Kind::nothing) secrets::find_announced(line, found, sequel_);
+  secrets::find_in_text(line, found, sequel_);
+  remember(found);
+  return found;
+}
+
+void SecretMask::learn_line(std::string_view line) { read_line(line); }
+
+Words SecretMask::mask_command(const Words& command) {
+  Words words;
+  for (const auto& raw : command) words.push_back(printable(raw));
+  Found found;
+  secrets::find_in_arguments(std::vector<std::string_view>(words.begin(), words.end()), found);
+  for (const auto& word : words) find_in(word, found);
+  remember(found);
+  Words masked;
+  for (const auto& word : words) {
+    Found own;
+    std::ranges::copy_if(found, std::back_inserter(own),
+                         [&](const auto& secret) { return lies_in(secret.text, word); });
+    known_.find(word, own);
+    masked.push_back(covered(word, std::move(own)));
+  }
   return masked;
 }
 
 std::string SecretMask::mask_text(std::string text) const {
-  for (const auto& secret : known_) {
-    for (auto at = text.find(secret); at != std::string::npos; at = text.find(secret, at + kMask.size())) {
-      text.replace(at, secret.size(), kMask);
-    }
-  }
-  if (!may_hold_secret(text)) return text;
-  mask_shapes(text);
-  return mask_assignments(text);
+  Found found;
+  find_in(text, found);
+  known_.find(text, found);
+  if (found.empty()) return text;
+  return covered(text, std::move(found));
 }
 
 std::string SecretMask::mask_line(std::string line) {
-  constexpr std::string_view kKeyBanner = "PRIVATE KEY-----";
-  if (const auto banner = line.find(kKeyBanner); banner != std::string::npos) {
-    in_private_key_ = !contains(line, "-----END");
-    // A key inside JSON is all on this line.
-    if (banner + kKeyBanner.size() < line.size())
-      line.replace(banner + kKeyBanner.size(), std::string::npos, kMask);
-  } else if (in_private_key_) {
-    in_private_key_ = !contains(line, " ");
-    if (in_private_key_) return std::string(kMask);
+  Found found = read_line(line);
+  known_.find(line, found);
+  if (found.empty()) return line;
+  return covered(line, std::move(found));
+}
+
+std::string SecretMask::mask_known(std::string text) const {
+  std::string masked;
+  std::size_t copied = 0;
+  Found found;
+  for (const auto line : split(text, '\n')) {
+    known_.find(line, found);
+    if (found.empty()) continue;
+    const auto start = static_cast<std::size_t>(line.data() - text.data());
+    masked.append(text, copied, start - copied).append(covered(line, std::exchange(found, {})));
+    copied = start + line.size();
   }
-  return mask_text(std::move(line));
+  if (copied == 0) return text;
+  return masked.append(text, copied);
 }
 
 }  // namespace jobmedic

@@ -25,6 +25,8 @@ class Store {
   // A new folder named `id`, or as near to that as is free: hosts and containers may share a home.
   [[nodiscard]] Path create_entry(std::string id) const;
 
+  [[nodiscard]] Path entry(const std::string& id) const { return folder_ / id; }
+
   void link(const std::string& id, const Path& elsewhere) const;
 
   [[nodiscard]] std::optional<StoredRun> find(const std::string& id) const;

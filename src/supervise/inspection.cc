@@ -6,6 +6,7 @@
 #include "probe/process_tree.h"
 #include "probe/stack_copier.h"
 #include "probe/surveyor.h"
+#include "record/event_mask.h"
 #include "stacks/core_file.h"
 #include "supervise/native_stacks.h"
 
@@ -38,6 +39,32 @@ ProcessView read_threads(const CoreFile& core, RawProcess& raw) {
   return view;
 }
 
+Timeline read_core(const std::string& path) {
+  const CoreFile core(path);
+  struct stat file{};
+  ::stat(path.c_str(), &file);
+  Timeline timeline{.run = {.id = printable(base_name(path)),
+                            .since_epoch = std::chrono::seconds(file.st_mtime),
+                            .command = core.command}};
+  timeline.apply(ProcessSeen{.id = kRootProcess, .pid = core.pid, .command = timeline.run.command});
+  if (core.truncated) timeline.apply(Gap{"gap.core-truncated", ""});
+  if (!core.lost_modules.empty()) timeline.apply(Gap{"gap.core-file-changed", core.lost_modules.front()});
+
+  RawProcess raw{.pid = core.pid, .modules = core.modules};
+  ProcessView view = read_threads(core, raw);
+  if (!add_native_stacks({&raw, 1}, {&view, 1})) timeline.apply(Gap{"gap.native-failed", ""});
+  if (is_one_of(core.signal.si_signo, {0, SIGSTOP})) {
+    timeline.apply(Survey{.processes = {std::move(view)}});
+    return timeline;
+  }
+  const auto& [tid, registers] = core.threads.front();
+  Crash crash = describe_signal(core.signal, core.pid, tid, registers, core, core.mappings);
+  crash.process = std::move(view);
+  timeline.apply(ProcessEnded{.id = kRootProcess, .signal = crash.signal});
+  timeline.apply(std::move(crash));
+  return timeline;
+}
+
 }  // namespace
 
 int parent_of(int pid) {
@@ -63,32 +90,14 @@ Timeline inspect_tree(int pid, bool native) {
   events.emplace_back(std::move(survey));
   Timeline timeline;
   for (auto& event : events) timeline.apply(std::move(event));
+  mask_timeline(timeline, mask);
   return timeline;
 }
 
 Timeline inspect_core(const std::string& path) {
-  const CoreFile core(path);
-  struct stat file{};
-  ::stat(path.c_str(), &file);
-  Timeline timeline{.run = {.id = printable(base_name(path)),
-                            .since_epoch = std::chrono::seconds(file.st_mtime),
-                            .command = SecretMask().mask_command(core.command)}};
-  timeline.apply(ProcessSeen{.id = kRootProcess, .pid = core.pid, .command = timeline.run.command});
-  if (core.truncated) timeline.apply(Gap{"gap.core-truncated", ""});
-  if (!core.lost_modules.empty()) timeline.apply(Gap{"gap.core-file-changed", core.lost_modules.front()});
-
-  RawProcess raw{.pid = core.pid, .modules = core.modules};
-  ProcessView view = read_threads(core, raw);
-  if (!add_native_stacks({&raw, 1}, {&view, 1})) timeline.apply(Gap{"gap.native-failed", ""});
-  if (is_one_of(core.signal.si_signo, {0, SIGSTOP})) {
-    timeline.apply(Survey{.processes = {std::move(view)}});
-    return timeline;
-  }
-  const auto& [tid, registers] = core.threads.front();
-  Crash crash = describe_signal(core.signal, core.pid, tid, registers, core, core.mappings);
-  crash.process = std::move(view);
-  timeline.apply(ProcessEnded{.id = kRootProcess, .signal = crash.signal});
-  timeline.apply(std::move(crash));
+  Timeline timeline = read_core(path);
+  SecretMask mask;
+  mask_timeline(timeline, mask);
   return timeline;
 }
 

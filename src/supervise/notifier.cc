@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "present/terminal.h"
+#include "record/secrets.h"
 #include "supervise/own_process.h"
 
 namespace jobmedic {
@@ -54,9 +55,13 @@ std::optional<Message> run_command(const std::string& command, const Fd& verdict
   }
   if (status == 0) return std::nullopt;
   const auto lines = split(said, '\n');
+  // curl names the address that it failed on, and that of a webhook is a secret.
+  SecretMask mask;
+  mask.learn_own_environment();
+  mask.learn_line(command);
   return Message{"notify.failed",
                  {{"status", Count{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)}},
-                  {"said", lines.empty() ? "" : shorten(printable(lines.back()), 200)}}};
+                  {"said", lines.empty() ? "" : shorten(mask.mask_text(printable(lines.back())), 200)}}};
 }
 
 int notify(const std::string& command, const char* event, const Path& record, const SignalGate& signals) {

@@ -23,9 +23,11 @@ void keep_last_lines(Backlog& backlog) {
 
 OutputFeed::OutputFeed(RunSetup& setup, Progress so_far)
     : setup_(&setup),
-      log_(setup.folder.path()),
+      log_(setup.folder, setup.mask),
       splitters_(setup.channels.size()),
-      so_far_(std::move(so_far)) {}
+      so_far_(std::move(so_far)) {
+  if (!setup.channels.empty()) log_.create_early();
+}
 
 LogScanner& OutputFeed::scanner() {
   if (scanner_) return *scanner_;
@@ -57,6 +59,7 @@ void OutputFeed::read(Millis now, Events& events) {
 }
 
 void OutputFeed::read_to_end(Millis now, Events& events) {
+  setup_->folder.bring_home();
   read(now, events);
   // A copy, because the terminal's cursor is still where the job left it.
   for (LineSplitter splitter : splitters_)
@@ -70,13 +73,12 @@ void OutputFeed::take(const Line& line, Millis now, Events& events) {
     scanner().scan_redrawn({position.source, position.line, line.text, true}, now);
     return;
   }
-  const std::string text = setup_->mask.mask_line(std::string(line.text));
-  log_.append(text);
+  const std::string text = log_.append(line.text);
   scanner().scan_line({position.source, position.line, text}, now, events);
 }
 
 void OutputFeed::report(Millis now, bool at_end, Events& events) {
-  log_.flush();
+  log_.flush(at_end);
   if (scanner_) scanner_->report(now, at_end, events);
 }
 

@@ -17,7 +17,7 @@ class OutputFeed {
 
   void read(Millis now, Events& events);
 
-  // As read, and takes unfinished lines as they stand.
+  // As read, once the job has ended: takes unfinished lines as they stand, and restores a deleted record.
   void read_to_end(Millis now, Events& events);
 
   // We wrote this to standard error. If that is a file which we read back, it must not pass for the job's.

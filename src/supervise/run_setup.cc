@@ -91,6 +91,9 @@ std::optional<std::string> obstacle_to_metrics(const Path& path) {
                                                                 : std::optional("it holds something else");
 }
 
+// `ulimit -f` is meant for the job, and no other folder would help, so the job runs all the same.
+bool is_refusal(bool written) { return !written && errno != EFBIG; }
+
 }  // namespace
 
 RunSetup::RunSetup(RunOptions run_options)
@@ -101,16 +104,19 @@ RunSetup::RunSetup(RunOptions run_options)
       folder(claim_folder(options, header)) {
   header.attempts = options.attempts;
   if (may_run_again()) header.attempts.back().run = header.id;
-  Journal journal(folder.path(), {.run = header});
-  if (!journal.rewrite() ||
-      !replace_file(folder.path() / kVerdictFile, verdict_json(judge(journal.timeline()), header))) {
+  const auto store = Store::of_user();
+  folder.belong_to(header.id, store ? store->entry(header.id).lexically_normal() : Path());
+  Journal journal(folder, mask, {.run = header});
+  header = journal.timeline().run;
+  const Verdict verdict = judge(journal.timeline());
+  if (is_refusal(journal.rewrite()) || is_refusal(folder.save_verdict(verdict_json(verdict, header)))) {
     const int reason = errno;
     folder.discard();
     throw_errno("cannot write the record folder " + printable(folder.path().native()), reason);
   }
   if (options.metrics) options.metrics = expand_record_path(*options.metrics, header);
   const auto obstacle = options.metrics ? obstacle_to_metrics(*options.metrics) : std::nullopt;
-  if (obstacle || (options.metrics && !write_metrics(journal.timeline(), judge(journal.timeline())))) {
+  if (obstacle || is_refusal(write_metrics(journal.timeline(), verdict))) {
     const std::string reason = obstacle.value_or(errno_text(errno));
     folder.discard();
     throw Error("cannot write the metrics to " + printable(options.metrics.value_or("").native()) + ": " +

@@ -86,7 +86,7 @@ def test_job_text_stays_text_in_notifications_metrics_and_the_terminal(medic):
     job = [PYTHON, medic.file("job.py", "import sys; raise ValueError(sys.argv[1])"), HOSTILE + "\nx 1"]
     result = medic.run(job, flags=["--notify", KEEP, "--metrics", "job.prom"], stderr=subprocess.STDOUT)
     assert "$(touch owned)" in (medic.folder / "said").read_text()
-    assert "touch owned" in metrics_of(medic.folder / "job.prom")["run_info"][0]
+    assert f'command="{os.path.basename(PYTHON)}"' in metrics_of(medic.folder / "job.prom")["run_info"][0]
     assert b"\x1b" not in result.out[result.out.index(b"jobmedic:") :]
     assert not (medic.folder / "owned").exists()
 
