@@ -76,7 +76,7 @@ class Visit {
       : setup_(&setup),
         surroundings_(nullptr),
         tree_(surroundings_.cgroups(), setup.mask),
-        journal_(setup.folder.path(), {.run = setup.header}),
+        journal_(setup.folder, setup.mask, {.run = setup.header}),
         feed_(setup, {}),
         lookout_(tree_, pythons_, journal_, setup.mask, {parent_of(options.pid)},
                  options.sample_calls

@@ -68,7 +68,7 @@ Recorder::Recorder(RunSetup& setup, Inbox& inbox, Errands& errands, const Link& 
       inbox_(&inbox),
       surroundings_(nullptr),
       tree_(surroundings_.cgroups(), setup.mask),
-      journal_(setup.folder.path(), {.run = setup.header}),
+      journal_(setup.folder, setup.mask, {.run = setup.header}),
       feed_(setup, {}),
       reporter_(setup, feed_, &front),
       lookout_(tree_, pythons_, journal_, setup.mask, outside_of(setup), call_sampler(setup, errands)) {
@@ -345,8 +345,9 @@ void Recorder::end_stalled_job(Millis now) {
 }
 
 Outcome conclude_for_lost_recorder(RunSetup& setup, int job_pid, int wait_status) {
-  Journal journal(setup.folder.path(), read_header(setup.folder.path()) ? read_record(setup.folder.path())
-                                                                        : Timeline{.run = setup.header});
+  Journal journal(
+      setup.folder, setup.mask,
+      read_header(setup.folder.path()) ? read_record(setup.folder.path()) : Timeline{.run = setup.header});
   const Timeline& timeline = journal.timeline();
   const Millis lost_at = timeline.latest_time();
   const Millis now = setup.clock.elapsed();

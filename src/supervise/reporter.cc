@@ -19,8 +19,9 @@ constexpr std::size_t kMostWarnings =
 
 Verdict Reporter::update(const Journal& journal) {
   Verdict verdict = judge(journal.timeline());
-  auto json = verdict_json(verdict, journal.timeline().run);
-  if (json != saved_ && replace_file(folder_ / kVerdictFile, json)) saved_ = std::move(json);
+  setup_->folder.save_verdict(verdict_json(verdict, journal.timeline().run));
+  if (verdict.is_fault() && verdict.cause != announced_cause_) setup_->folder.bring_home();
+  folder_ = setup_->folder.place();
   termination_log_.update(journal.timeline(), folder_);
   setup_->write_metrics(journal.timeline(), verdict);
   announce(verdict, journal);

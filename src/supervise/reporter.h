@@ -15,7 +15,7 @@ namespace jobmedic {
 class Reporter {
  public:
   // `front` is told of each fault that is announced while the job runs.
-  Reporter(const RunSetup& setup, OutputFeed& feed, const Link* front = nullptr)
+  Reporter(RunSetup& setup, OutputFeed& feed, const Link* front = nullptr)
       : setup_(&setup),
         front_(front),
         folder_(setup.folder.path()),
@@ -29,12 +29,11 @@ class Reporter {
   void announce(const Verdict& verdict, const Journal& journal);
   void say(std::string text, bool last_word);
 
-  const RunSetup* setup_;
+  RunSetup* setup_;
   const Link* front_;
   Path folder_;
   OutputFeed* feed_;
   TerminationLog termination_log_;
-  std::string saved_;
   std::string announced_cause_ = cause::kNone;
   Count lines_at_announcement_ = -1;
   std::set<Millis> announced_warnings_;  // by time, since the wording may change as more is known
