@@ -34,7 +34,7 @@ def text_of(path):
 
 def shelter_of(medic):
     def find():
-        entries = (medic.folder / "state/jobmedic").iterdir()
+        entries = (medic.folder / "state").glob("jobmedic/*")
         return [entry for entry in entries if not entry.is_symlink() and (entry / "verdict.json").exists()]
 
     return wait_for(find, "the shelter")[0]

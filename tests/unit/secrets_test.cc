@@ -121,6 +121,11 @@ TEST(Secrets, InWhatPythonPrints) {
       "    best = sorted(rows, key=lambda row: row[1])",
       "    url = 'https://x.invalid/?token=' + token + '&a=1'",
       "KeyError: 'HF_TOKEN'",
+      R"(    name = self.whoami(token=token)["name"])",
+      "    token = AddedToken(**token)",
+      "    self.hub_token = token",
+      "ValueError('token: expected a number')",
+      R"({"pass": "all tests went through"})",
       R"(Missing key(s) in state_dict: "encoder.layer.0.attention.self.key.weight", "lm_head.weight".)",
       "target_modules=['query', 'key', 'value']",
       "['python', '-u', 'train.py', '--key', 'val_loss', '--eos_token', '<|im_end|>']",
@@ -144,6 +149,8 @@ TEST(Secrets, InTablesAndDumps) {
       "{'Key': 'db_password', 'Value': '§'}",
       R"(<add key="Password" value="§"/>)",
       "<password>§</password>",
+      R"({"value": "§", "name": "API_TOKEN"})",
+      R"("api_keys": {"region": "eu-west-1", "openai": "§"})",
       "env:\n  - name: API_TOKEN\n    value: §\n  - name: LR\n    value: fast1234567",
       "api_keys:\n  - §\n  - \"§\"\nmodels:\n  - resnet50abc123",
       "\"api_keys\": [\n  \"§\"\n],\n\"other1234567abc\"",
@@ -189,6 +196,8 @@ TEST(Secrets, InWellKnownCommands) {
       R"(+ curl -H 'Authorization: Bearer §' -H "X-Api-Key: §" https://x.invalid)",
       R"(+ curl --header "PRIVATE-TOKEN: §" https://x.invalid)",
       "+ /usr/bin/mysql -u root -p§ db",
+      "+ curl -sSu bob:§ x.invalid",
+      "CREATE USER bob IDENTIFIED BY '§';",
       "+ mysqldump -p'§' db",
       "+ docker login -u bob -p § x.invalid",
       "+ echo § | docker login -u bob --password-stdin",
@@ -344,6 +353,7 @@ TEST(Secrets, InTheWordsOfACommand) {
   EXPECT_EQ(masked({"env", "A_SECRET=a b' c", "curl", "-u", "bob:a b"}),
             (Words{"env", "A_SECRET=***", "curl", "-u", "bob:***"}));
   EXPECT_EQ(masked({"sh", "-c", "redis-cli -a abc ping"}), (Words{"sh", "-c", "redis-cli -a *** ping"}));
+  EXPECT_EQ(masked({"sh", "-c", "A_PASSWORD=abc python a.py -b 8"})[2], "A_PASSWORD=*** python a.py -b 8");
   const Words plain{"python",           "-u", "a.py", "--key",       "loss",
                     "--use_auth_token", "-b", "8",    "--pad_token", "x"};
   EXPECT_EQ(masked(plain), plain);

@@ -1,6 +1,7 @@
 #include "record/secrets/arguments.h"
 
 #include <array>
+#include <utility>
 
 #include "record/secrets/names.h"
 #include "record/secrets/values.h"
@@ -33,6 +34,7 @@ struct Usage {
 constexpr auto kUsages = std::to_array<Usage>({
     {"curl", "", "-u -U --user --proxy-user", Place::after_user},
     {"curl", "", "-b", Place::value},
+    {"http https", "", "-a --auth", Place::after_user},
     {"lftp", "", "-u", Place::after_user},
     {"smbclient", "", "-U --user", Place::after_user},
     {"skopeo", "", "--creds --src-creds --dest-creds", Place::after_user},
@@ -78,6 +80,12 @@ std::optional<std::string_view> value_of(std::string_view flag, Arguments words,
   return words.size() > 1 && !only_attached ? std::optional(words[1]) : std::nullopt;
 }
 
+// Short flags may be joined, as in -sSu.
+bool ends_with_flag(std::string_view word, std::string_view flag) {
+  return flag.size() == 2 && word.starts_with('-') && word.ends_with(flag[1]) &&
+         std::ranges::all_of(word.substr(1), is_letter);
+}
+
 void consider_login(std::string_view login, Found& found) {
   const auto mark = login.find_first_of(contains(login, ":") ? ":" : "%,");
   if (mark == std::string_view::npos) return;
@@ -91,7 +99,9 @@ void find_flags(const Usage& usage, Arguments words, Found& found) {
   for (; !words.empty(); words = words.subspan(1)) {
     if (usage.place == Place::wrapper && !words[0].starts_with('-')) return;
     for (const auto flag : flags) {
-      const auto value = value_of(flag, words, usage.place == Place::attached);
+      auto value = value_of(flag, words, usage.place == Place::attached);
+      if (usage.place == Place::after_user && words.size() > 1 && ends_with_flag(words[0], flag))
+        value = words[1];
       if (!value) continue;
       if (usage.place == Place::after_user) {
         consider_login(*value, found);
@@ -198,16 +208,17 @@ std::string command_hints() {
 }
 
 void consider_argument(std::string_view value, Secrecy secrecy, Found& found) {
-  consider(value, secrecy == Secrecy::likely && is_plain_word(value) ? Secrecy::certain : secrecy, found);
+  consider(value, secrecy == Secrecy::likely && is_plain_text(value) ? Secrecy::certain : secrecy, found);
 }
 
 void find_in_arguments(Arguments words, Found& found) {
-  for (; !words.empty(); words = words.subspan(1)) {
+  for (std::string_view previous; !words.empty(); words = words.subspan(1)) {
     find_at(words, found);
+    const bool is_script = is_listed(std::exchange(previous, words[0]), "-c -lc -ec -xc");
     // Here, unlike in text, it is known where the value ends.
     const auto equals = words[0].find('=');
     const auto name = words[0].substr(0, equals);
-    if (equals != std::string_view::npos && std::ranges::all_of(name, is_name_character))
+    if (!is_script && equals != std::string_view::npos && std::ranges::all_of(name, is_name_character))
       consider_argument(words[0].substr(equals + 1), secrecy_of(name), found);
   }
 }

@@ -22,6 +22,13 @@ std::string_view without_scheme(std::string_view value) {
   return is_scheme ? skip_spaces(value.substr(first.size())) : value;
 }
 
+// "hf_token", "api.get_secret", "AddedToken"
+bool is_identifier(std::string_view word) {
+  return (word.find_first_of("_.") != kNowhere &&
+          word.find_first_not_of("abcdefghijklmnopqrstuvwxyz_.") == kNowhere) ||
+         (std::ranges::none_of(word, is_digit) && is_camel_case(word));
+}
+
 class Assignment {
  public:
   Assignment(std::string_view text, std::string_view name, Secrecy secrecy, Found& found, Sequel& sequel)
@@ -98,6 +105,8 @@ class Assignment {
       const bool is_tuple = rest_[0] == '(';
       rest_.remove_prefix(1);
       read_items(is_tuple);
+    } else if (rest_.starts_with('{') && quote_length(rest_.substr(1)) > 0) {
+      read_mapping();
     } else {
       read_bare();
     }
@@ -122,7 +131,9 @@ class Assignment {
     const auto left = trim(rest_);
     const bool block = is_listed(left, "| |- |+ > >- >+");
     if (!block && !left.empty() && left != "[" && left != "(") return false;
-    if (secrecy_ >= Secrecy::likely)
+    // A line of Python or a prompt may end in a colon too.
+    const bool is_key = !left.empty() || quoted_name_ || starts_line();
+    if (secrecy_ >= Secrecy::likely && is_key)
       announce(block ? Sequel::Kind::block : Sequel::Kind::items, indentation_of(text_));
     return true;
   }
@@ -130,7 +141,9 @@ class Assignment {
   void read_quoted() {
     // In 'password=' + x, the mark closes the string that the name stands in.
     if (!quoted_name_ && !enclosing_quote().empty() && rest_.starts_with(enclosing_quote())) return;
-    add(without_scheme(take_quoted(rest_).value_or("")), true);
+    const auto value = take_quoted(rest_).value_or("");
+    if (!value.starts_with(" + ") && !value.starts_with(" % ") && !value.starts_with(", ") && value != ")")
+      add(without_scheme(value), true);
   }
 
   // A pair is a user and a password.
@@ -151,6 +164,16 @@ class Assignment {
     if (trim(rest_).empty()) announce(Sequel::Kind::items, indentation_of(text_));
   }
 
+  // {"openai": "..."}. It may also hold users and regions.
+  void read_mapping() {
+    static const RE2 kKey(R"([{,] ?\\*["'][\w .-]*\\*["']: ?)", RE2::Latin1);
+    while (skip(kKey, rest_)) {
+      const auto value = take_quoted(rest_);
+      if (!value) return;
+      consider(*value, Secrecy::doubtful, *found_);
+    }
+  }
+
   // The mark that opens a string just before the name, as in export 'A=b c'.
   [[nodiscard]] std::string_view enclosing_quote() const {
     if (previous() != '"' && previous() != '\'') return {};
@@ -164,6 +187,7 @@ class Assignment {
     if (!quoted_name_ && !enclosing_quote().empty()) {
       value = take_until_quote(rest_, enclosing_quote());
       value = value.substr(0, std::min({value.find("\\n"), value.find("\\r"), value.find(", ")}));
+      if (!names_a_header()) value = before_other_words(value);
     } else if (start.starts_with('{') && previous() == ';') {
       value = start.substr(0, std::min(start.find('}'), start.size() - 1) + 1);  // ODBC's quotes
     } else {
@@ -171,7 +195,7 @@ class Assignment {
       if (is_no_value(value)) return;
       value = with_further_words(value);
     }
-    add(before_next_setting(value), !colon_);
+    add(before_next_setting(value), !colon_ && !spaced_);
   }
 
   // Source code in a traceback, prose, a nested mapping, or the next setting after an empty one.
@@ -181,8 +205,11 @@ class Assignment {
                            RE2::Latin1);
     if (word.empty() || RE2::FullMatch({word.data(), word.size()}, kCode)) return true;
     if (rest_.starts_with("()") || word == name_) return true;
-    const bool is_variable = !colon_ && !is_in_capitals(name_) && contains(word, "_") &&
-                             word.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == kNowhere;
+    static const RE2 kExpression(R"([A-Za-z_.]{4,}(?:[(\[]|\)[.\[,)]).*)", RE2::Latin1);
+    const bool is_source =
+        spaced_ || (!is_in_capitals(name_) && (previous() == '(' || before_.ends_with(", ")));
+    if (is_source && std::ranges::none_of(word, is_digit) && match_start(kExpression, word)) return true;
+    const bool is_variable = !colon_ && !is_in_capitals(name_) && (is_identifier(word) || word == "token");
     if (is_variable && secrecy_of(word) != Secrecy::none) return true;
     if (!colon_ && spaced_ && name_.end()[0] == '=') return contains(word, "=") || word.starts_with('-');
     return colon_ && !quoted_name_ && !starts_line() && is_plain_word(word) && rest_.size() > 1 &&
@@ -196,13 +223,12 @@ class Assignment {
 
   // Without quotes, only the end of the line or the next setting shows where a phrase ends.
   std::string_view with_further_words(std::string_view first) {
-    const std::string lower = lower_case(name_);
-    const bool is_header = colon_ && (lower.ends_with("cookie") || lower.ends_with("authorization"));
+    const bool is_header = names_a_header();
     const bool in_connection_string = previous() == ';' && !colon_;
     if (!is_header && (secrecy_ != Secrecy::phrase || !(starts_line() || in_connection_string))) return first;
     Found alone;
     consider(first, secrecy_, alone);
-    if (alone.empty()) return first;
+    if (alone.empty() && !(is_header && contains(first, "="))) return first;
     const char* end = first.end();
     for (;;) {
       if (is_header && contains(",;", rest_.substr(0, 1)) && !rest_.empty()) rest_.remove_prefix(1);
@@ -214,6 +240,20 @@ class Assignment {
       end = word.end();
     }
     return {first.begin(), end};
+  }
+
+  [[nodiscard]] bool names_a_header() const {
+    const std::string lower = lower_case(name_);
+    return colon_ && (lower.ends_with("cookie") || lower.ends_with("authorization"));
+  }
+
+  // The quotes around a name may also hold a whole command, or a sentence.
+  [[nodiscard]] std::string_view before_other_words(std::string_view value) const {
+    for (auto at = value.find(' '); at != kNowhere; at = value.find(' ', at + 1)) {
+      const auto word = value.substr(at + 1, value.find_first_of(" ;", at + 1) - at - 1);
+      if ((colon_ && secrecy_ != Secrecy::phrase) || ends_phrase(word)) return value.substr(0, at);
+    }
+    return value;
   }
 
   static bool ends_phrase(std::string_view word) {
@@ -233,7 +273,7 @@ class Assignment {
     return value.substr(0, static_cast<std::size_t>(next.data() - value.data()));
   }
 
-  // A plain word is remembered only if it was surely meant as the value.
+  // A word is remembered only if it was surely meant as the value. A signature is made anew for each URL.
   void add(std::string_view value, bool surely) {
     constexpr std::size_t kShortestInQuery = 8;
     const std::size_t count = found_->size();
@@ -244,8 +284,12 @@ class Assignment {
       consider(value, secrecy_, *found_);
     }
     if (found_->size() == count) return;
-    // A signature is made anew for each URL.
-    if ((!surely && is_plain_word(value.substr(0, value.find(' ')))) || contains(lower_case(name_), "sig"))
+
+    const auto first = value.substr(0, value.find(' '));
+    const bool may_be_code =
+        std::ranges::none_of(value, is_digit) && first.find_first_of("()[]{}") != kNowhere;
+    if ((!surely && (is_plain_word(first) || is_identifier(first))) || may_be_code ||
+        contains(lower_case(name_), "sig"))
       found_->back().memorable = false;
   }
 
@@ -254,6 +298,11 @@ class Assignment {
     const auto label = before_.substr(0, before_.find_last_not_of("\\\"' :=") + 1);
     const auto ending = lower_case(label.substr(label.size() - std::min<std::size_t>(label.size(), 4)));
     if (ending != "name" && !ending.ends_with("key")) return false;
+    if (const auto earlier = label.rfind("\"value\":"); earlier != kNowhere && rest_.starts_with('}')) {
+      auto pair = label.substr(earlier);
+      if (skip_value_key(pair) && !contains(pair, "}")) add(take_value(pair), true);
+      return true;
+    }
     if (trim(rest_).empty() || trim(rest_) == ",") {
       announce(Sequel::Kind::pair_value, 0);
       return true;
@@ -265,7 +314,7 @@ class Assignment {
 
   // Tables with bars, dots or columns of spaces.
   bool read_row(std::string_view spaced) {
-    if (rest_.starts_with("..")) {
+    if (rest_.starts_with("..") && contains(text_, "....")) {
       add(trim(rest_.substr(std::min(rest_.find_first_not_of('.'), rest_.size()))), true);
       return true;
     }
@@ -301,7 +350,7 @@ class Assignment {
   }
 
   void read_neighbour(std::string_view spaced) {
-    if (previous() == '<' && rest_.starts_with('>')) {
+    if (previous() == '<' && rest_.starts_with('>') && contains(rest_, "</")) {
       add(trim(rest_.substr(1, rest_.find("</") - 1)), true);
     } else if (name_.starts_with('-')) {
       if (is_one_of<std::string_view>(trim(rest_), {",", "\\"}) || (rest_.empty() && trim(before_) == "-"))

@@ -15,8 +15,9 @@ constexpr auto kNowhere = std::string_view::npos;
 
 // A cheap test that spares nearly every line all the rest.
 bool may_hold_secret(std::string_view text) {
-  static const RE2 kHint("(?i:" + std::string(kNameStems) + "|bearer)|密码|密钥|秘钥|口令|令牌|" +
-                             command_hints() + "|" + shape_hints(),
+  static const RE2 kHint("(?i:" + std::string(kNameStems) +
+                             "|bearer|identified by|\\bak\\b)|密码|密钥|秘钥|口令|令牌|" + command_hints() +
+                             "|" + shape_hints(),
                          RE2::Latin1);
   return RE2::PartialMatch({text.data(), text.size()}, kHint);
 }
@@ -57,6 +58,10 @@ void find_after_cue(std::string_view word, std::string_view rest, Found& found) 
   } else if ((word.ends_with("login") || word.ends_with("save_token")) && rest.starts_with('(')) {
     rest.remove_prefix(1);
     consider(take_quoted(rest).value_or(""), Secrecy::doubtful, found);
+  } else if (is_one_of<std::string_view>(word, {"IDENTIFIED", "identified"}) &&
+             lower_case(rest.substr(0, 4)) == " by ") {
+    rest.remove_prefix(4);
+    consider(take_quoted(rest).value_or(""), Secrecy::phrase, found);
   } else if (word == "echo" && (contains(rest, "-stdin") || contains(rest, "--with-token"))) {
     rest = skip_spaces(rest.starts_with(" -n ") ? rest.substr(3) : rest);
     const auto piped = take_value(rest);
@@ -80,6 +85,7 @@ bool is_bare_stem(std::string_view word) {
 }
 
 void find_after_words(std::string_view text, Found& found, Sequel& sequel) {
+  constexpr std::size_t kLongValue = 256;
   std::string_view previous;
   for (const char* at = text.begin();;) {
     at = std::find_if(at, text.end(), is_name_character);
@@ -95,10 +101,14 @@ void find_after_words(std::string_view text, Found& found, Sequel& sequel) {
     if (word.size() < 2 || is_digit(word[0])) continue;
     find_in_printed_arguments(text, word, found);
     find_after_cue(word, {word.end(), text.end()}, found);
+    const std::size_t count = found.size();
     const auto name = is_bare_stem(word) ? with_qualifier(previous, word) : word;
     if (const Secrecy secrecy = secrecy_of(name); secrecy != Secrecy::none)
       find_assigned(text, name, secrecy, found, sequel);
     previous = word;
+    // Or a line of nothing but names would cost its square.
+    if (found.size() > count && found.back().text.size() > kLongValue)
+      at = std::max(at, found.back().text.end());
   }
 }
 

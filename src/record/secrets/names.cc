@@ -79,7 +79,7 @@ Secrecy of_ending(std::string_view words) {
   if (!before.empty() && is_listed(last, "pw pat")) return Secrecy::likely;
   if (last == "id" && before == "key" && words.ends_with("access")) return Secrecy::certain;
   const bool session = last == "sessionid" || (last == "id" && before == "session");
-  return session || is_listed(last, "sig signature sk") ? Secrecy::doubtful : Secrecy::none;
+  return session || is_listed(last, "sig signature ak sk") ? Secrecy::doubtful : Secrecy::none;
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ bool is_placeholder(std::string_view value) {
   if (value.size() < kLongestWord && is_listed(lower_case(value), kNoSecrets)) return true;
   if (is_letter(value[0]) || value.size() == 1) return false;
   static const RE2 kStandIn(
-      R"(\$[A-Z_]+|\$\{.*|\$\(.*|\{\{.*|\{[a-z_.]*\}|<[a-zA-Z_|/ -]*>?|\[[A-Za-z_]+\]?|%s|)"
+      R"(\$[A-Z_]+|\$\{.*|\$\(.*|\{\{.*|\{[a-z_.]*\}?\.?|<[a-zA-Z_|/ -]*>?|\[[A-Za-z_]+\]?|%s|)"
       R"(-?\d+\.\d+(?:e[-+]?\d+)?(?:%|m?s)?)",
       RE2::Latin1);
   return matches(kStandIn, value);
@@ -118,6 +118,11 @@ bool is_plain_word(std::string_view value) {
          std::ranges::all_of(value.substr(1), is_lower);
 }
 
+bool is_plain_text(std::string_view value) {
+  return is_plain_word(value) ||
+         (contains(value, " ") && !contains(value, "=") && !looks_random(value, kStretchOfAPassword));
+}
+
 bool is_camel_case(std::string_view value) {
   if (std::ranges::none_of(value, is_upper)) return false;
   static const RE2 kWords(R"([a-z]*(?:(?:[A-Z][a-z]{2,}|To|Is|Of|In|LM|QA)\d{0,3}){2,})");
@@ -137,7 +142,7 @@ bool looks_random(std::string_view value, std::size_t shortest_stretch) {
 void consider(std::string_view value, Secrecy secrecy, Found& found) {
   if (secrecy == Secrecy::none || (secrecy <= Secrecy::likely && could_be_a_tokenizers(value))) return;
   if (secrecy == Secrecy::doubtful && !looks_like_a_key(value)) return;
-  if (secrecy == Secrecy::likely && (is_plain_word(value) || names_a_file(value))) return;
+  if (secrecy == Secrecy::likely && (is_plain_text(value) || names_a_file(value))) return;
   if (is_placeholder(value) || is_path(value)) return;
   found.push_back({value, !contains(value, kMask) && !is_listed(lower_case(value), kNotWorthRemembering)});
 }
@@ -195,6 +200,7 @@ std::string_view take_bare(std::string_view& text) {
     if (rest.starts_with("\\ ")) ++at;
   }
   auto word = text.substr(0, at);
+  if (word.ends_with("):")) word.remove_suffix(1);
   word = word.substr(0, word.find_last_not_of(",;)]}`") + 1);
   text.remove_prefix(word.size());
   return word;

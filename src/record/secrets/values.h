@@ -24,6 +24,9 @@ std::string_view skip_spaces(std::string_view text);
 // "university", "Mary"
 bool is_plain_word(std::string_view value);
 
+// That, or several words.
+bool is_plain_text(std::string_view value);
+
 // "ResNet50Backbone"
 bool is_camel_case(std::string_view value);
 
