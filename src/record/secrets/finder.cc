@@ -15,10 +15,13 @@ constexpr auto kNowhere = std::string_view::npos;
 
 // A cheap test that spares nearly every line all the rest.
 bool may_hold_secret(std::string_view text) {
-  static const RE2 kHint("(?i:" + std::string(kNameStems) +
-                             "|bearer|identified by|\\bak\\b)|密码|密钥|秘钥|口令|令牌|" + command_hints() +
-                             "|" + shape_hints(),
-                         RE2::Latin1);
+  // Every name that secrecy_of knows must match. Counts of tokens are in each line of many jobs, and must
+  // not.
+  static const RE2 kHint(
+      R"((?i:token(?:[^is]|$)|tokens[\\"']* ?[:=] ?(?:[^ \d]|$)|secret|pass|pwd|key|auth|cred|cookie|signature|)"
+      R"(sig=|session.?id|[_-](?:pw|pat|[as]k)\b|\b[as]k\b|bearer|identified by)|密码|密钥|秘钥|口令|令牌|)" +
+          command_hints() + "|" + shape_hints(),
+      RE2::Latin1);
   return RE2::PartialMatch({text.data(), text.size()}, kHint);
 }
 

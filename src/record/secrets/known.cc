@@ -18,7 +18,8 @@ constexpr std::size_t kUnmistakablePiece = 32;
 constexpr std::size_t kLongest = 2048;
 constexpr std::size_t kMostBytes = 16384;
 constexpr std::size_t kIndexedEnd = 24;  // of a long value, the middle is indexed only sparsely
-constexpr std::size_t kSparseStep = 8;
+constexpr std::size_t kSparseStep = 7;
+constexpr std::size_t kStride = 2;  // what is longer than kShortest is met at every other byte
 constexpr std::size_t kMostAlike = 8;
 constexpr unsigned kSieveBits = 17;
 constexpr std::size_t kBitsInWord = 64;
@@ -148,10 +149,11 @@ void Known::index(const std::string& value) {
 void Known::index(Form form) {
   sieve_.resize((std::size_t{1} << kSieveBits) / kBitsInWord);
   const std::size_t size = form.text.size();
-  for (std::size_t offset = 0; offset + kShortest <= size && (offset == 0 || !form.base64); ++offset) {
+  has_shortest_ = has_shortest_ || size == kShortest;
+  for (std::size_t offset = 0; offset + kShortest <= size && (offset < kStride || !form.base64); ++offset) {
     if (offset >= kIndexedEnd && offset + kIndexedEnd < size && offset % kSparseStep != 0) continue;
     const auto key = key_at(form.text, offset);
-    if (offset > 0 && places_.count(key) >= kMostAlike) continue;
+    if (offset >= kStride && places_.count(key) >= kMostAlike) continue;
     places_.emplace(key, Place{forms_.size(), offset});
     sieve_[hash_of(key) / kBitsInWord] |= std::uint64_t{1} << hash_of(key) % kBitsInWord;
   }
@@ -187,9 +189,11 @@ std::string_view Known::match(std::string_view text, std::size_t at, const Place
 void Known::find(std::string_view text, Found& found) const {
   if (sieve_.empty()) return;
   const char* covered = text.begin();
-  for (std::size_t at = 0; at + kShortest <= text.size(); ++at) {
+  const std::uint64_t* sieve = sieve_.data();
+  const std::size_t stride = has_shortest_ ? 1 : kStride;
+  for (std::size_t at = 0; at + kShortest <= text.size(); at += stride) {
     const auto key = key_at(text, at);
-    if ((sieve_[hash_of(key) / kBitsInWord] >> hash_of(key) % kBitsInWord & 1U) == 0) continue;
+    if ((sieve[hash_of(key) / kBitsInWord] >> hash_of(key) % kBitsInWord & 1U) == 0) continue;
     const auto [first, last] = places_.equal_range(key);
     for (auto entry = first; entry != last; ++entry) {
       const auto piece = match(text, at, entry->second);
@@ -198,7 +202,8 @@ void Known::find(std::string_view text, Found& found) const {
       covered = std::max(covered, piece.end());
     }
     // Another value may start inside this one, and is then found from where it sticks out.
-    at = std::max(at + kShortest, static_cast<std::size_t>(covered - text.begin())) - kShortest;
+    const std::size_t reach = kShortest + stride - 1;
+    at = std::max(at + reach, static_cast<std::size_t>(covered - text.begin())) - reach;
   }
 }
 

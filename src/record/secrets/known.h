@@ -43,6 +43,7 @@ class Known {
   std::vector<std::uint64_t> sieve_;                      // a bit for each hash of a key of places_
   std::size_t bytes_ = 0;
   std::size_t lessons_ = 0;
+  bool has_shortest_ = false;
 };
 
 }  // namespace jobmedic::secrets

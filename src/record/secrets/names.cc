@@ -38,6 +38,21 @@ std::string words_of(std::string_view name) {
   return words.erase(words.find_last_not_of(" 0123456789") + 1);
 }
 
+// Two letters of each telling word. It rules out most other words at little cost.
+bool may_hold_stem(std::string_view name) {
+  const auto telling = [](char first, char second) {
+    switch (lower_case(first)) {
+      case 'k': return lower_case(second) == 'e' || lower_case(second) == 'i';  // key, token, cookie
+      case 'p': return lower_case(second) == 'a' || lower_case(second) == 'w';  // pass, pat, pwd
+      case 'c': return lower_case(second) == 'r';                               // secret, credential
+      case 'a': return lower_case(second) == 'u' || lower_case(second) == 'k';  // auth, ak
+      case 's': return lower_case(second) == 'i' || lower_case(second) == 'k';  // sig, session, sk
+      default: return false;
+    }
+  };
+  return std::ranges::adjacent_find(name, telling) != name.end();
+}
+
 std::string_view take_last(std::string_view& words) {
   const auto start = words.rfind(' ') + 1;
   const auto last = words.substr(start);
@@ -94,7 +109,7 @@ bool is_listed(std::string_view word, std::string_view list) {
 }
 
 Secrecy secrecy_of(std::string_view name) {
-  if (name.size() > kLongestName) return Secrecy::none;
+  if (name.size() > kLongestName || !may_hold_stem(name)) return Secrecy::none;
   const std::string all = words_of(name);
   std::string_view words = all;
   const Secrecy secrecy = of_ending(words);

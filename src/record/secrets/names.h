@@ -10,10 +10,6 @@ namespace jobmedic::secrets {
 // Of a variable, flag or key, however it is spelled: api_key, --api-key, ApiKey, wandb.api.key.
 Secrecy secrecy_of(std::string_view name);
 
-// Every name with any secrecy holds one of these, in some case.
-inline constexpr std::string_view kNameStems =
-    "token|secret|pass|pwd|key|auth|cred|cookie|signature|sig=|session.?id|[_-]pw\\b|_pat\\b|\\bsk\\b|_sk\\b";
-
 inline bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 inline bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 inline bool is_alphanumeric(char c) { return is_letter(c) || is_digit(c); }
