@@ -96,20 +96,15 @@ fuzz: build
 	scripts/setup.sh fuzz
 	JOBS=$(JOBS) tests/fuzz/run.sh
 
-build/bench-venv/ready:
+bench: build $(VENV)/ready
 	scripts/install-frameworks.sh $(FRAMEWORKS)
-	$(FRAMEWORKS)/torch/bin/python -m venv --system-site-packages $(@D)
-	$(@D)/bin/pip install --quiet transformers==5.27.1
-	touch $@
-
-bench: build $(VENV)/ready build/bench-venv/ready
 	$(VENV)/bin/pip install --quiet py-spy==0.4.2
 	python3 bench/overhead.py build/jobmedic
 	python3 bench/logs.py build/jobmedic
 	python3 bench/merge.py build/jobmedic
 	python3 bench/stacks.py build/jobmedic $(VENV)/bin/py-spy $(FRAMEWORKS)/torch/bin/python
 	$(VENV)/bin/python bench/data.py build/jobmedic
-	python3 bench/fit.py build/jobmedic build/bench-venv/bin/python
+	python3 bench/fit.py build/jobmedic $(FRAMEWORKS)/torch/bin/python
 
 lint: build/build.ninja $(VENV)/ready
 	@$(call newest,clang-format) --dry-run --Werror $(CXX_FILES)

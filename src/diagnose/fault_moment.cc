@@ -5,12 +5,16 @@ namespace {
 
 std::optional<Millis> loss_moment(const Timeline& timeline, const Verdict& verdict) {
   std::optional<Millis> earliest;
-  for (const auto& curve : timeline.losses) {
-    const auto& mark = verdict.cause == cause::kLossNan ? curve.first_bad : curve.jump;
+  const auto consider = [&](const LossSeries& series) {
+    const auto& mark = verdict.cause == cause::kLossNan ? series.first_bad : series.jump;
     const bool cited = mark && std::ranges::any_of(verdict.evidence, [&](const Note& note) {
                          return note.quote && note.quote->line == mark->quote.line;
                        });
     if (cited) earliest = std::min(earliest.value_or(mark->time), mark->time);
+  };
+  for (const auto& curve : timeline.losses) {
+    consider(curve);
+    std::ranges::for_each(curve.others, consider);
   }
   return earliest;
 }

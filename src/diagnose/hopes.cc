@@ -45,10 +45,14 @@ bool is_proven_death(const Blockage& blockage) {
 // Jobs run trials and generated programs that may hang or die, and give them a deadline. They do not plan for
 // that in their own threads, pipes and loaders, where a thread that keeps waking is seldom more than a
 // heartbeat.
-bool is_unplanned(const Blockage& blockage) {
+bool is_unplanned(const Scene& scene, const Blockage& blockage) {
   const Actor& lead = blockage.lead;
-  const bool in_lead =
-      std::ranges::any_of(blockage.culprits, [&](const Actor& one) { return one.view == lead.view; });
+  // A lead that was chosen by its size alone may be a helper, and idle on purpose.
+  const bool is_known = lead.view->made_steps || lead.process->role == Role::rank ||
+                        those(scene.graph.all(), std::mem_fn(&Actor::leads)).size() == 1;
+  const bool in_lead = is_known && std::ranges::any_of(blockage.culprits, [&](const Actor& one) {
+                         return one.view == lead.view;
+                       });
   if (blockage.root == Root::death) return lead.is_routine() || is_proven_death(blockage);
   if (blockage.root == Root::stopped) return in_lead;
   if (!is_lock(blockage.root))
@@ -64,7 +68,7 @@ bool is_unplanned(const Blockage& blockage) {
 struct Gate {
   const Scene& scene;
   const Blockage& blockage;
-  bool unplanned = is_unplanned(blockage);
+  bool unplanned = is_unplanned(scene, blockage);
 
   // What a thread adds to the doubt by being able to wake again and again.
   [[nodiscard]] Doubt of_poller(const Actor& actor) const {
@@ -94,8 +98,9 @@ struct Gate {
       return std::nullopt;
     if (view.catches_alarm) return Hope{Kind::signal, actor, Doubt::much};
     // Python always handles Ctrl-C, and an event that nobody sets is the usual way to wait for it.
-    const bool for_ctrl_c = blockage.root == Root::nobody_left && blockage.others.size() == 1 &&
-                            is_in(actor, "threading.py", "wait") && !is_in(actor, "queue.py", "put");
+    const bool for_ctrl_c = blockage.root == Root::nobody_left && is_in(actor, "threading.py", "wait") &&
+                            !is_in(actor, "queue.py", "get") && !is_in(actor, "queue.py", "put") &&
+                            !is_in(actor, "queue.py", "join");
     if ((view.catches_signals || view.catches_requests || for_ctrl_c) && actor.waits_directly()) {
       // A lock that is taken twice also serves as an event, and a SimpleQueue looks like one.
       const bool as_event =

@@ -9,6 +9,7 @@
 #include "logs/notebook.h"
 #include "logs/prose.h"
 #include "logs/text_source.h"
+#include "record/event_mask.h"
 
 namespace jobmedic {
 namespace {
@@ -66,6 +67,7 @@ class LogReader {
     keep_found();
     if (!damage.empty())
       evidence_.timeline.apply(Gap{"gap.log-damaged", evidence_.source + " (" + damage + ")"});
+    mask_timeline(evidence_.timeline, mask_);  // a value may be named only after it was quoted
     evidence_.last_step = scanner_.last_step();
     evidence_.gpus = gpus_.rows();
     return std::move(evidence_);
@@ -126,6 +128,7 @@ class LogReader {
     if (bare.starts_with("```")) in_block_ = !in_block_.value_or(false);
     if (!bare.empty() && in_block_.value_or(true)) evidence_.last_line = line_;
     has_text_ = has_text_ || !bare.empty();
+    mask_.learn_line(text);
     watch_for_restart(bare);
     gpus_.read(bare, evidence_.source, line_);
     const auto position = scanner_.progress().position();

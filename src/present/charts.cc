@@ -200,7 +200,7 @@ Millis time_of_share(const Timeline& timeline, Period span, double share) {
   return span.to;
 }
 
-Chart loss_chart(const Timeline& timeline, const LossCurve& curve) {
+Chart loss_chart(const Timeline& timeline, const LossSeries& curve) {
   Chart chart{.title = curve.name, .series = {{}}, .from_zero = false};
   if (curve.first_bad && curve.measure != Measure::loss_scale) {
     chart.remarks.push_back(
@@ -228,12 +228,15 @@ Chart loss_chart(const Timeline& timeline, const LossCurve& curve) {
 }
 
 // Those that went wrong come first.
-std::vector<const LossCurve*> losses_to_draw(const Timeline& timeline) {
-  std::vector<const LossCurve*> curves;
+std::vector<const LossSeries*> losses_to_draw(const Timeline& timeline) {
+  std::vector<const LossSeries*> curves;
   for (const auto& curve : timeline.losses) {
     if (curve.count > 1) curves.push_back(&curve);
+    for (const auto& other : curve.others) {
+      if (other.count > 1) curves.push_back(&other);
+    }
   }
-  std::ranges::stable_sort(curves, {}, [](const LossCurve* curve) {
+  std::ranges::stable_sort(curves, {}, [](const LossSeries* curve) {
     return std::pair(!curve->first_bad && !curve->jump, curve->measure);
   });
   return curves;
@@ -308,7 +311,7 @@ Charts make_charts(const Report& report, Period period) {
   }
   add(step_chart(timeline, period), "chart.no-steps");
   const auto losses = losses_to_draw(timeline);
-  for (const LossCurve* curve : losses | std::views::take(kMostLosses))
+  for (const LossSeries* curve : losses | std::views::take(kMostLosses))
     add(loss_chart(timeline, *curve), "chart.no-readings");
   if (losses.empty()) charts.unseen.push_back({"chart.no-losses"});
   if (losses.size() > kMostLosses)

@@ -16,6 +16,7 @@ constexpr Count kWorkingPercent = 12;      // polling every millisecond from Pyt
 constexpr Count kWantingPercent = 50;      // on a crowded machine, the time in the run queue counts too
 constexpr Bytes kBulkPerMillisecond = 64;  // more than logging and monitoring move
 constexpr int kLooksToBelieveGil = 3;      // every Python thread passes through a wait for it
+constexpr auto kShortestFullTurn = 200us;
 constexpr Millis kClockSlack = 20ms;
 
 Millis age_of(const ProcStat& stat) {
@@ -60,8 +61,10 @@ bool ThreadWatch::measure(Millis now) {
     const auto running = exact ? scheduling_->running - before->running : stat_.cpu - cpu_before;
     const auto queued = exact ? scheduling_->queued - before->queued : 0ns;
     view_.cpu_percent = std::min<Count>(running * 100 / interval, 100);
+    // A poller queues as long as a worker does on a crowded machine, but gives each turn back at once.
+    const bool fills_turns = !exact || running >= kShortestFullTurn * (scheduling_->turns - before->turns);
     worked = worked || view_.cpu_percent >= kWorkingPercent ||
-             (running + queued) * 100 / interval >= kWantingPercent ||
+             (fills_turns && (running + queued) * 100 / interval >= kWantingPercent) ||
              (stat_.state == 'R' && before == scheduling_);
   }
   (worked ? worked_at_ : rested_at_) = now;

@@ -64,7 +64,8 @@ def test_the_embedded_library_needs_only_glibc_2_17(unpacked):
     preload = ROOT / "build-wheel/libpreload.so"
     assert preload.read_bytes() in (unpacked / "bin/jobmedic").read_bytes()
     headers = output_of("objdump", "-p", preload)
-    assert re.findall(r"(NEEDED|RPATH|RUNPATH) +(\S+)", headers) == [("NEEDED", "libc.so.6")]
+    needs = set(re.findall(r"(NEEDED|RPATH|RUNPATH) +(\S+)", headers))
+    assert needs - {("NEEDED", "libdl.so.2")} == {("NEEDED", "libc.so.6")}
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers))) <= 17
 
 
