@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "probe/process_handle.h"
+#include "probe/process_list.h"
 #include "probe/surroundings.h"
 #include "record/headroom.h"
 
@@ -22,25 +23,6 @@ namespace {
 // Giving back hundreds of GiB, or a GPU, takes a while.
 constexpr Millis kLongestDeath = 60s;
 constexpr Millis kLongestDrain = 10s;
-
-std::optional<ProcStat> stat_of(int pid) {
-  return parse_stat(read_file(fmt::format("/proc/{}/stat", pid), 4 * kKiB).value_or(""));
-}
-
-std::multimap<int, std::pair<int, ProcStat>> processes_by_parent() {
-  std::multimap<int, std::pair<int, ProcStat>> processes;
-  for (const auto& name : proc_is_ours() ? list_folder("/proc").value_or(Words{}) : Words{}) {
-    const int pid = static_cast<int>(parse_int(name).value_or(0));
-    if (auto stat = pid > 0 ? stat_of(pid) : std::nullopt)
-      processes.emplace(stat->parent_pid, std::pair(pid, *stat));
-  }
-  return processes;
-}
-
-bool has_children() {
-  siginfo_t any{};
-  return ::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
 
 }  // namespace
 

@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "probe/process_handle.h"
+#include "probe/process_list.h"
 #include "probe/roles.h"
 #include "supervise/signal_gate.h"
 
@@ -21,10 +22,8 @@ constexpr Millis kLongestAnswer = 60s;
 constexpr Millis kSecondThought = 1s;
 
 std::string proc_file(int pid, const char* name) {
-  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
+  return read_file(fmt::format("/proc/{}/{}", pid, name), kLongestStatus).value_or("");
 }
-
-std::optional<ProcStat> stat_of(int pid) { return parse_stat(proc_file(pid, "stat")); }
 
 // Whether one of these masks in /proc/PID/status has the signal.
 bool has_in(int pid, std::initializer_list<std::string_view> masks, int signal) {
@@ -45,16 +44,6 @@ bool outlives(int pid, const ProcStat& stat, int signal) {
          (role_by_name(stat.name) != Role::shell && has_in(pid, {"SigBlk"}, signal));
 }
 
-std::multimap<int, std::pair<int, ProcStat>> processes_by_parent() {
-  std::multimap<int, std::pair<int, ProcStat>> processes;
-  for (const auto& name : proc_is_ours() ? list_folder("/proc").value_or(Words{}) : Words{}) {
-    const int pid = static_cast<int>(parse_int(name).value_or(0));
-    if (auto stat = pid > 0 ? stat_of(pid) : std::nullopt)
-      processes.emplace(stat->parent_pid, std::pair(pid, *stat));
-  }
-  return processes;
-}
-
 // A relay is in no group of the job's or ours, and never takes a signal off its queue.
 bool reached_a_relay(int signal) {
   const auto processes = processes_by_parent();
@@ -62,11 +51,6 @@ bool reached_a_relay(int signal) {
   return std::any_of(first, last, [&](const auto& entry) {
     return entry.second.second.name == "jm-relay" && has_in(entry.second.first, {"ShdPnd"}, signal);
   });
-}
-
-bool has_children() {
-  siginfo_t any{};
-  return ::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 }  // namespace

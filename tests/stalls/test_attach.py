@@ -18,6 +18,7 @@ from support.harness import (
     python,
     read_until,
     stalling,
+    state_of,
     trainer,
     wait_for,
 )
@@ -44,6 +45,12 @@ def turns(pid):
     return {task: proc(pid, f"task/{task}/schedstat") for task in os.listdir(f"/proc/{pid}/task")}
 
 
+def turns_at_rest(pid):
+    before = turns(pid)
+    time.sleep(1)
+    return before if turns(pid) == before and state_of(pid) == "S" else None
+
+
 @pytest.mark.parametrize(
     ("scenario", "cause", "word"),
     [
@@ -56,8 +63,7 @@ def turns(pid):
 )
 def test_the_same_verdict_as_run_and_no_thread_is_woken(medic, scenario, cause, word):
     job = start_logged(medic, stalling(scenario))
-    time.sleep(1)
-    before = turns(job.pid)
+    before = wait_for(lambda: turns_at_rest(job.pid), "the job to settle")
     found, text = attach(medic, job.pid)
     assert (found, word in text, "step 8" in text) == (cause, True, True)
     assert turns(job.pid) == before

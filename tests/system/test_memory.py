@@ -242,7 +242,7 @@ def test_older_kernels_find_a_kill_that_nobody_reports(medic, memory_group, kern
 
 
 def test_a_job_killed_together_with_jobmedic_is_explained_from_its_record(medic, memory_group):
-    run = medic.start(trainer("--leak 1 --steps 900"), under=memory_group(200).enter)
+    run = medic.start(trainer("--leak 1 --steps 900 --fate hang --at 181"), under=memory_group(200).enter)
     run.read_until(b"step 180/")
     everyone = [run.pid, *descendants(run.pid)]
     for number in (signal.SIGSTOP, signal.SIGKILL):
