@@ -50,8 +50,9 @@ test: build $(VENV)/ready
 	build/tests/unit_tests --gtest_brief=1
 	$(VENV)/bin/pytest -n $(JOBS) tests/logs tests/data tests/records
 	$(VENV)/bin/pytest -n 2 tests/reports
-	$(VENV)/bin/pytest tests/system
-	$(VENV)/bin/pytest -n 5 tests/stalls
+	$(VENV)/bin/pytest -n 3 tests/system -m 'not limits_memory'
+	$(VENV)/bin/pytest tests/system -m limits_memory
+	$(VENV)/bin/pytest -n 8 tests/stalls
 	$(VENV)/bin/pytest -n 2 tests/remedies
 	$(VENV)/bin/pytest -n 3 tests/simulated_gpu
 

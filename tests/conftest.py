@@ -11,6 +11,13 @@ from support.harness import BINARY, Harness  # noqa: E402
 from support.limits import MemoryGroup  # noqa: E402
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "memory_group" in item.fixturenames:
+            item.add_marker("limits_memory")
+
+
 @pytest.fixture
 def medic(tmp_path):
     harness = Harness(tmp_path)

@@ -28,7 +28,8 @@ std::vector<Message> list_unwatched(const Timeline& timeline) {
 }  // namespace
 
 void qualify_all_clear(const Timeline& timeline, Verdict& verdict) {
-  if (verdict.is_fault()) return;
+  // A run that goes on may yet show all of it.
+  if (verdict.is_fault() || (verdict.state == RunState::running && !timeline.run.attached_at)) return;
   for (auto& missing : list_unwatched(timeline)) {
     verdict.unwatched =
         verdict.unwatched

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 namespace jobmedic {
 namespace {
@@ -10,8 +11,16 @@ constexpr std::size_t kMostThreads = 16;
 
 bool is_threading(const Frame& frame) { return base_name(frame.file) == "threading.py"; }
 
+// Training begins with imports, which may take minutes on a network disk, and go from module to module.
+const Frame* innermost_import(std::span<const Frame> stack) {
+  const auto inwards = stack | std::views::reverse;
+  const auto found = std::ranges::find(inwards, "<module>", &Frame::function);
+  return is_importing(stack) && found != inwards.end() && found->is_in_library() ? &*found : nullptr;
+}
+
 std::size_t path_into_training(std::span<const Frame> stack) {
   const Frame* last = training_frame(stack);
+  if (last == nullptr) last = innermost_import(stack);
   if (last == nullptr) return 0;
   std::size_t hash = 1;
   for (const Frame& frame : std::span(stack.data(), last + 1))
@@ -28,7 +37,7 @@ void Activity::note(std::span<const Frame> stack, Millis now) {
   const auto first = std::ranges::find_if_not(stack, is_threading);
   if (first == stack.end()) return;
   const Position position{path_into_training(stack), now};
-  has_trained_ = has_trained_ || position.path != 0;
+  has_trained_ = has_trained_ || training_frame(stack) != nullptr;
   if (positions_.size() > kMostThreads) positions_.clear();
   Position& before = positions_.try_emplace(first->function, position).first->second;
   // It moved at some time after the earlier sample, and may have been stuck ever since.

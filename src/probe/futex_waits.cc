@@ -39,25 +39,31 @@ bool is_semaphore(const Memory& memory, Address futex) {
   return semaphore && semaphore->value == 0 && semaphore->waiters > 0 && semaphore->waiters < 4096;
 }
 
-// A lock that the process made after the fork lies where the parent has something else, or nothing.
+// The start of a Python lock object, up to 3.12.
+struct LockObject {
+  Address references;
+  Address type;
+  Address semaphore;
+};
+
+// The waiting call keeps a pointer to the lock's object on its stack. If the process made that lock after the
+// fork, the parent has something else there.
 std::optional<bool> is_in_parent(const Waiter& waiter, const BlockedCall& call) {
-  constexpr Address kDeepestWaiter = 64 * kKiB;
-  const Address futex = call.arguments[0];
-  // From Python 3.13, a waiter sleeps on a semaphore in its own stack.
-  if (!waiter.forked_from || futex - call.registers.sp < kDeepestWaiter) return std::nullopt;
+  constexpr Address kStackWords = 128;
+  constexpr Address kMostReferences = 1U << 20U;
+  if (!waiter.forked_from) return std::nullopt;
+  const LiveMemory own(waiter.key.pid);
   const LiveMemory parent(*waiter.forked_from);
   if (parent.is_denied()) return std::nullopt;
-  // With the size that malloc keeps before it, whose lowest bits are flags.
-  struct Chunk {
-    Address size;
-    Semaphore semaphore;
-    int sharing;
-  };
-  const auto ours = LiveMemory(waiter.key.pid).value<Chunk>(futex - sizeof(Address));
-  const auto theirs = parent.value<Chunk>(futex - sizeof(Address));
-  return ours && theirs && ours->size / 8 == theirs->size / 8 && is_one_of(theirs->semaphore.value, {0, 1}) &&
-         theirs->semaphore.waiters >= 0 && theirs->semaphore.waiters < 4096 &&
-         theirs->sharing == ours->sharing;
+  const Address futex = call.arguments[0];
+  for (Address word = 0; word < kStackWords; ++word) {
+    const Address object = own.value<Address>(call.registers.sp + word * sizeof(Address)).value_or(0);
+    const auto ours = object - call.registers.sp > 64 * kKiB ? own.value<LockObject>(object) : std::nullopt;
+    if (!ours || ours->semaphore != futex || ours->references > kMostReferences) continue;
+    const auto theirs = parent.value<LockObject>(object);
+    return theirs && theirs->type == ours->type && theirs->semaphore == futex && !is_semaphore(parent, futex);
+  }
+  return std::nullopt;
 }
 
 // Python's joins, events and queues are all locks underneath, so the calling function tells them apart.

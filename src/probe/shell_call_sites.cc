@@ -2,6 +2,7 @@
 // NOLINTBEGIN(misc-no-recursion): a shell's grammar nests, and kDeepest bounds it
 
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -56,8 +57,7 @@ class Reader {
 
   CallSites sites() {
     follow_kept_statuses();
-    std::for_each(functions_.rbegin(), functions_.rend(),
-                  [&](const Function& function) { follow_calls(function); });
+    for (const Function& function : functions_ | std::views::reverse) follow_calls(function);
     CallSites found;
     for (Command& command : commands_) {
       if (!command.site.words.empty() && !command.source.starts_with("(("))

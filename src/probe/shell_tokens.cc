@@ -1,5 +1,6 @@
 #include "probe/shell_tokens.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -74,12 +75,12 @@ class Cutter {
 
   bool read_operator() {
     if (rest_.starts_with("((")) return false;
-    for (const std::string_view text : {"&&", "||", ";;", "|&", ";", "&", "|", "(", ")"}) {
-      if (!skip(text)) continue;
-      tokens_.push_back({.text = std::string(text == "|&" ? "|" : text), .is_operator = true});
-      return true;
-    }
-    return false;
+    static constexpr auto kOperators =
+        std::to_array<std::string_view>({"&&", "||", ";;", "|&", ";", "&", "|", "(", ")"});
+    const auto found = std::ranges::find_if(kOperators, [&](std::string_view text) { return skip(text); });
+    if (found == kOperators.end()) return false;
+    tokens_.push_back({.text = std::string(*found == "|&" ? "|" : *found), .is_operator = true});
+    return true;
   }
 
   bool skip_redirection() {

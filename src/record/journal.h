@@ -37,8 +37,9 @@ class Journal final : public RecordWriter {
   // Gives that space back, and uses it if the file is behind.
   void close();
 
- private:
   void write_again() override { rewrite(); }
+
+ private:
   [[nodiscard]] const Path& place() const { return folder() != nullptr ? folder()->place() : path_; }
   void save(bool at_end);
   void note_failure();

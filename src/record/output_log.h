@@ -30,6 +30,8 @@ class OutputLog final : public RecordWriter {
 
   void flush(bool at_end);
 
+  void write_again() override;
+
  private:
   // Its file stays open, and so can be read even when it has been deleted.
   struct Part {
@@ -41,7 +43,6 @@ class OutputLog final : public RecordWriter {
     Bytes size = 0;
   };
 
-  void write_again() override;
   void write_newest();
   void begin_next_part();
   void create_newest();

@@ -7,6 +7,8 @@
 #include "diagnose/phrases.h"
 #include "record/enum_names.h"
 
+#include <ranges>
+
 namespace jobmedic {
 namespace {
 
@@ -17,7 +19,8 @@ std::optional<Message> refuse_if_useless(Remedy remedy, const Case& failed) {
   const auto tried = failed.effects.find(remedy);
   if (tried == failed.effects.end() || tried->second.empty()) return std::nullopt;
   const std::vector<Effect>& effects = tried->second;
-  const auto unseen = std::find(effects.rbegin(), effects.rend(), Effect::moved) - effects.rbegin();
+  const auto newest_first = effects | std::views::reverse;
+  const auto unseen = std::ranges::find(newest_first, Effect::moved) - newest_first.begin();
   if (effects.back() != Effect::none && unseen < kMostUnseenEffects) return std::nullopt;
   return Message{remedy == Remedy::batch ? "heal.batch-moved-nothing" : "heal.workers-moved-nothing"};
 }

@@ -128,7 +128,7 @@ void Grace::pass_on(int signal, Millis now) {
 
 // As timeout(1) does. Started by a shell, it would have led this group.
 void Grace::pass_on_to_own_group(int signal) const {
-  if (!ended_at_ && ::getpgid(job_) == job_ && !(signal == SIGTERM && reached_a_relay(signal)))
+  if (!ended_at_ && ::getpgid(job_) == job_ && (signal != SIGTERM || !reached_a_relay(signal)))
     ::kill(-job_, signal);
 }
 

@@ -112,7 +112,8 @@ class Keeper {
           .sender_pid = packet.sender_pid > 0 ? std::optional(packet.sender_pid) : std::nullopt});
     }
     // timeout(1) sends SIGTERM to its child and then to its group, and means one.
-    if (packet.value == SIGTERM && now() - std::exchange(terminated_at_, now()) < kWitnessWait) return;
+    if (packet.value == SIGTERM && now() - terminated_at_ < kWitnessWait) return;
+    if (packet.value == SIGTERM) terminated_at_ = now();
     if (undecided_.size() < kMostWitnessed)
       undecided_.push_back({packet.value, now() + witness_wait(packet.value)});
   }

@@ -15,12 +15,12 @@ namespace {
 constexpr std::size_t kMostWarnings =
     10;  // a job that loses a worker every minute must not be drowned in them
 
-const Message& innermost(const Message& message) {
+std::string innermost_id(const Message& message) {
   for (const auto& [name, argument] : message.arguments) {
     const auto* inner = std::get_if<std::shared_ptr<const Message>>(&argument);
-    if (name == "what" && inner != nullptr) return innermost(**inner);
+    if (name == "what" && inner != nullptr) return innermost_id(**inner);
   }
-  return message;
+  return message.id;
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ void Reporter::drop_announced(std::vector<Note>& warnings) {
   std::map<WarningKey, Count> seen;
   std::vector<Note> fresh;
   for (auto& warning : warnings) {
-    const WarningKey key{warning.time.value_or(0ms), innermost(warning.message).id};
+    const WarningKey key{warning.time.value_or(0ms), innermost_id(warning.message)};
     if (warning_count_ == kMostWarnings || ++seen[key] <= announced_warnings_[key]) continue;
     ++announced_warnings_[key];
     ++warning_count_;

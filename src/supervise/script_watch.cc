@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <ranges>
 
 #include "base/fd.h"
 #include "probe/holdings.h"
@@ -44,8 +45,8 @@ std::string locate(const std::string& name, int pid) {
 }
 
 const ProcessSeen* find_process(const Timeline& timeline, const Events& events, std::optional<ProcessId> id) {
-  for (auto event = events.rbegin(); event != events.rend(); ++event) {
-    if (const auto* seen = std::get_if<ProcessSeen>(&*event); seen != nullptr && seen->id == id) return seen;
+  for (const Event& event : events | std::views::reverse) {
+    if (const auto* seen = std::get_if<ProcessSeen>(&event); seen != nullptr && seen->id == id) return seen;
   }
   const Process* process = timeline.find(id);
   return process != nullptr ? &process->seen : nullptr;

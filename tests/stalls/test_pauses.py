@@ -87,3 +87,15 @@ def test_a_program_may_wait_for_ever_while_its_children_work(medic):
         threading.Event().wait()
     """)
     medic.run(job, flags=KILL).expect_silence()
+
+
+@pytest.mark.parametrize(("seconds", "cause"), [([1] * 8, "none"), ([1, 600], "hang.unknown")])
+def test_imports_are_progress_while_they_move(medic, seconds, cause):
+    (medic.folder / "site-packages").mkdir()
+    for index, length in enumerate(seconds):
+        medic.file(f"site-packages/part{index}.py", f"import time\ntime.sleep({length})\n")
+    medic.file(
+        "site-packages/framework.py", "".join(f"import part{index}\n" for index in range(len(seconds)))
+    )
+    job = python("import framework")
+    medic.run(job, flags=["--stall-after", "5s", *KILL], env={"PYTHONPATH": "site-packages"}).expect(cause)

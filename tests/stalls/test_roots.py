@@ -21,7 +21,7 @@ LIMIT = ["--stall-after", "4s", *KILL]
         ("lock_cycle", "hang.deadlock", ["a deadlock", "take_both (stalls.py:", "same order"]),
         ("lock_taken_twice", "hang.deadlock", ["tokenise (stalls.py:", "RLock"]),
         ("lock_over_fork", "hang.deadlock", ["2 workers", "tokenise", "forked", "'spawn'"]),
-        ("worker_takes_lock_twice", "hang.deadlock", ["take_own_lock_twice", "RLock"]),
+        ("worker_takes_lock_twice", "hang.deadlock", ["take_own_lock_twice", "is left that", "RLock"]),
         ("late_sample_meets_inherited_lock", "hang.deadlock", ["holds that lock itself, or", "'spawn'"]),
         ("process_lock_cycle", "hang.deadlock", ["take_both", "a worker", "same order"]),
         ("file_lock_cycle", "hang.deadlock", ["a.lock", "b.lock", "lock_files"]),

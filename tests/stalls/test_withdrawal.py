@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import time
 
 import pytest
@@ -65,7 +66,7 @@ def test_an_all_clear_says_what_was_not_watched(medic, job, flags, summary):
 
 
 def test_so_does_attach(medic):
-    job = medic.spawn(["sleep", "60"])
+    job = medic.spawn(["sleep", "60"], stderr=subprocess.DEVNULL)
     verdict = json.loads(medic.call("attach", "--json", "--for", "1s", job.pid).stdout)
     assert verdict["summary"].endswith("the job's output was not read, so no loss was seen")
 

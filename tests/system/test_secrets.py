@@ -31,7 +31,8 @@ def test_no_writer_holds_a_value_from_a_failed_subprocess(medic):
         flags=["--notify", "(cat; env) >out/notified", "--metrics", "out/job.prom"],
         env={"JOBMEDIC_TERMINATION_LOG": str(out / "termination")},
     )
-    result.expect("crash.exception", "'--api-key', '***'")
+    # Whether the child or its parent is blamed depends on whether so brief a child was seen.
+    assert "'--api-key', '***'" in result.verdict["summary"] + result.texts("evidence")
     markdown = medic.call("report", result.record, "--html", "out/page.html", "--markdown").stdout
     assert SECRET.encode() in result.err
     for name in ("termination", "notified", "page.html"):

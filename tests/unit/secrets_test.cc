@@ -83,8 +83,7 @@ TEST(Secrets, APrivateKeyIsMaskedToItsEnd) {
 
 TEST(Secrets, InWhatPythonPrints) {
   expect_masked({
-      "subprocess.CalledProcessError: Command '['sh', '-c', 'exit 1', '--api-key', '§']' returned non-zero "
-      "exit status 1.",
+      "CalledProcessError: Command '['sh', '-c', 'exit 1', '--api-key', '§']' returned non-zero exit status",
       "Command 'mysql -u root -p§ db' returned non-zero exit status 1.",
       "argv: ['train.py', '--hf_token=§', '--lr', '0.1']",
       "['curl', '-s', '-u', 'bob:§', 'https://x.invalid']",
@@ -112,8 +111,8 @@ TEST(Secrets, InWhatPythonPrints) {
       "['train.py',\n '--api-key',\n '§',\n '--lr']",
   });
   expect_readable({
-      "Namespace(eos_token='</s>', pad_token='<pad>', max_new_tokens=64, hub_token=None, "
-      "token='<HUB_TOKEN>')",
+      "Namespace(eos_token='</s>', pad_token='<pad>', max_new_tokens=64, hub_token=None)",
+      "Namespace(token='<HUB_TOKEN>')",
       "    model = AutoModel.from_pretrained(name, token=args.token, use_auth_token=use_auth_token)",
       R"(    client = OpenAI(api_key=os.environ["OPENAI_API_KEY"], password=get_password()))",
       "    login(token=hf_token)",

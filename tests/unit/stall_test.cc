@@ -71,9 +71,11 @@ TEST(Notice, IsNotGivenForAServerWithoutCallers) {
   EXPECT_EQ(judge(after(training(1s), waiting(WaitKind::callers, 48h))).cause, "none");
 }
 
-TEST(Notice, IsClearedByAStep) {
+TEST(Notice, IsClearedByAStepThatTheJobOutlives) {
   Timeline timeline = after(training(1s), computing(6min));
   timeline.apply(Progress{.time = kLastStep + 7min, .lines = 101, .steps = 101});
+  EXPECT_EQ(judge(timeline).cause, "hang.busy-loop");  // it may be a bar that was flushed on the way out
+  timeline.apply(Sample{.time = kLastStep + 7min + 10s, .process_count = 1});
   EXPECT_EQ(judge(timeline).cause, "none");
 }
 

@@ -6,6 +6,9 @@
 #include "record/secrets/names.h"
 #include "record/secrets/values.h"
 
+#include <algorithm>
+#include <array>
+
 namespace jobmedic::secrets {
 namespace {
 
@@ -72,16 +75,16 @@ class Assignment {
       rest_ = skip_spaces(rest_.substr(2));
       return quote_length(rest_) > 0;
     }
-    for (const std::string_view separator : {":=", "=>", "->", "=", ":", "："}) {
-      if (!rest_.starts_with(separator)) continue;
-      colon_ = separator == ":";
-      rest_.remove_prefix(separator.size());
-      // In a dump of variables an empty value is followed by the next name.
-      spaced_ = rest_.starts_with(' ');
-      rest_ = skip_spaces(rest_);
-      return true;
-    }
-    return false;
+    static constexpr auto kSeparators = std::to_array<std::string_view>({":=", "=>", "->", "=", ":", "："});
+    const auto separator =
+        std::ranges::find_if(kSeparators, [&](std::string_view text) { return rest_.starts_with(text); });
+    if (separator == kSeparators.end()) return false;
+    colon_ = *separator == ":";
+    rest_.remove_prefix(separator->size());
+    // In a dump of variables an empty value is followed by the next name.
+    spaced_ = rest_.starts_with(' ');
+    rest_ = skip_spaces(rest_);
+    return true;
   }
 
   void read_value() {

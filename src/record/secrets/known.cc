@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <ranges>
 #include <utility>
 
 #include "record/secrets/names.h"
@@ -174,7 +175,7 @@ std::string_view Known::match(std::string_view text, std::size_t at, const Place
   if (form.base64) {
     if (!whole) return {};
     const char* end = std::ranges::find_if(after, [](char c) { return !is_base64(c) && c != '='; });
-    return {std::find_if_not(before.rbegin(), before.rend(), is_base64).base(), end};
+    return {std::ranges::find_if_not(before | std::views::reverse, is_base64).base(), end};
   }
   if (whole) return runs_on(before, piece, after) ? std::string_view() : piece;
   // A piece of a phrase may be an ordinary word.

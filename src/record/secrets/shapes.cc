@@ -88,7 +88,8 @@ std::size_t end_of_password(std::string_view rest) {
   static const RE2 kHost(R"(@(?:[\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]+:\d+|localhost)(?:[/?,][^\s]*)?)",
                          RE2::Latin1);
   for (auto at = rest.find('@'); at != kNowhere; at = rest.find('@', at + 1)) {
-    if (RE2::FullMatch({rest.substr(at).data(), rest.size() - at}, kHost)) return at;
+    const auto tail = rest.substr(at);
+    if (RE2::FullMatch({tail.data(), tail.size()}, kHost)) return at;
   }
   return rest.rfind('@');
 }

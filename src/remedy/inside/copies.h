@@ -10,6 +10,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
@@ -62,11 +63,9 @@ inline bool is_expendable(const char* path, const char* folder) {
   const bool is_download = std::strstr(path, "/.cache/") != nullptr;
   if (!is_download && (::strcasestr(path, "checkpoint") != nullptr || ::strcasestr(path, "ckpt") != nullptr))
     return false;
-  for (const char* part : {"cache", "tfevents", "vdlrecords", "workerlog.", ".log.", "/log.txt", "_log.",
-                           "/.triton/", "torchinductor_", "torch_extensions"}) {
-    if (::strcasestr(path, part) != nullptr) return true;
-  }
-  return false;
+  const std::array parts{"cache",    "tfevents", "vdlrecords", "workerlog.",     ".log.",
+                         "/log.txt", "_log.",    "/.triton/",  "torchinductor_", "torch_extensions"};
+  return std::ranges::any_of(parts, [&](const char* part) { return ::strcasestr(path, part) != nullptr; });
 }
 
 class Descriptor {
