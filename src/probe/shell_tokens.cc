@@ -136,11 +136,12 @@ class Cutter {
   ShellToken read_word() {
     ShellToken word;
     const std::string_view start = rest_;
-    if (rest_.starts_with("<(") || rest_.starts_with(">(")) word.text = take(1);
+    if (rest_.starts_with("<(") || rest_.starts_with(">(")) word.text += take(1);
     while (!rest_.empty()) {
       if (opens_part_of_word(word)) {
         take_bracketed('(', ')');
-        word.text = word.text.ends_with('=') ? word.text + kAnything : std::string(1, kAnything);
+        if (!word.text.ends_with('=')) word.text.clear();
+        word.text += kAnything;
       } else if (is_among(rest_.front(), " \t\r\n;&|()<>")) {
         break;
       } else if (skip("'")) {

@@ -232,7 +232,9 @@ def test_no_driver_is_a_gap_only_where_it_matters(medic, driver):
 
 
 def test_attach_reads_the_gpus_too(medic, driver):
-    job = medic.spawn(driver.job("claim(24000)", "print('ready', flush=True)", "threading.Event().wait()"))
+    job = medic.spawn(
+        driver.job("claim(24000)", "print('ready', flush=True)", "import queue; queue.Queue().get()")
+    )
     job.stdout.readline()
     assert "waits for the host" in medic.call("attach", job.pid).stdout
 
