@@ -98,7 +98,8 @@ struct Gate {
       return std::nullopt;
     if (view.catches_alarm) return Hope{Kind::signal, actor, Doubt::much};
     // Python always handles Ctrl-C, and an event that nobody sets is the usual way to wait for it.
-    const bool for_ctrl_c = blockage.root == Root::nobody_left && is_in(actor, "threading.py", "wait") &&
+    const bool is_own_wait = blockage.root == Root::nobody_left || !includes(scene.graph.needed(), actor);
+    const bool for_ctrl_c = is_own_wait && is_in(actor, "threading.py", "wait") &&
                             !is_in(actor, "queue.py", "get") && !is_in(actor, "queue.py", "put") &&
                             !is_in(actor, "queue.py", "join");
     if ((view.catches_signals || view.catches_requests || for_ctrl_c) && actor.waits_directly()) {
@@ -124,7 +125,10 @@ struct Gate {
       const bool may_act = !unplanned && !actor.is_bystander() && !includes(blockage.culprits, actor);
       return Hope{Kind::outside, actor, may_act ? Doubt::much : Doubt::none};
     }
-    if (actor.waits_for({running, unknown})) return Hope{Kind::work, actor};
+    // It may have been caught between two waits. One that waits for the GIL wakes all the time, stuck or not.
+    const bool has_just_run =
+        actor.waits_for({gil}) ? !includes(scene.stuck, actor) : actor.thread->still < kShortestIdleness;
+    if (has_just_run || actor.waits_for({running})) return Hope{Kind::polling, actor, of_poller(actor)};
     return std::nullopt;
   }
 

@@ -41,7 +41,7 @@ def invent(seed):
     # Python forbids new threads and forks once main has returned.
     places = ["main", "main", "child", *([] if needs_main_thread else ["joined_thread"])]
     helper = dice.choice(list(kinds.HELPERS))
-    needs_nothing_new = "poll" in end and "thread" not in end or end in ("own_timeout", "fifo", "lock_file")
+    needs_nothing_new = end.endswith("polling") or end in ("own_timeout", "fifo", "lock_file")
     if needs_nothing_new and helper == "none" and wait in ("event", "queue", "lock", "pipe", end):
         places = ["thread_after_main"]
     return {
