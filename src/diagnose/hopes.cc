@@ -102,7 +102,10 @@ struct Gate {
     const bool for_ctrl_c = is_own_wait && is_in(actor, "threading.py", "wait") &&
                             !is_in(actor, "queue.py", "get") && !is_in(actor, "queue.py", "put") &&
                             !is_in(actor, "queue.py", "join");
-    if ((view.catches_signals || view.catches_requests || for_ctrl_c) && actor.waits_directly()) {
+    // A loader gives its workers a handler for SIGTERM, only so that they end quietly.
+    const bool takes_requests =
+        view.catches_requests && !(blockage.lead.is_routine() && actor.process->role == Role::worker);
+    if ((view.catches_signals || takes_requests || for_ctrl_c) && actor.waits_directly()) {
       // A lock that is taken twice also serves as an event, and a SimpleQueue looks like one.
       const bool as_event =
           blockage.root == Root::abandoned_lock && includes(blockage.culprits, actor) && actor.leads();

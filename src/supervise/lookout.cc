@@ -12,6 +12,7 @@ namespace jobmedic {
 namespace {
 
 constexpr Bytes kMostCopied = 16 * kMiB;
+constexpr Millis kSecondLookAfter = 240ms;
 constexpr Millis kFirstSamplePause = 2s;
 constexpr Millis kLongestSamplePause = 10min;
 
@@ -42,6 +43,7 @@ void Lookout::follow_steps(Millis now) {
   if (std::exchange(steps_, steps) == steps) return;
   surveyor_.reset();
   recorded_ = {};
+  awaits_second_look_ = false;
   step_makers_.clear();
   sampled_stacks_.clear();
   unfinished_.clear();
@@ -52,7 +54,12 @@ void Lookout::follow_steps(Millis now) {
 
 bool Lookout::is_due(Millis now) {
   follow_steps(now);
-  const Urgency urgency = urgency_of_look(journal_->timeline(), now, looked_at_, recorded_.due);
+  const Timeline& timeline = journal_->timeline();
+  if (timeline.root_end() != nullptr || timeline.stall_kill ||
+      told_to_end(timeline, looked_at_ - kSecondLookAfter))
+    awaits_second_look_ = false;
+  if (awaits_second_look_) return now - looked_at_ >= kSecondLookAfter;
+  const Urgency urgency = urgency_of_look(timeline, now, looked_at_, recorded_.due);
   return urgency == Urgency::now || (urgency == Urgency::if_affordable && budget_.allows(now));
 }
 
@@ -69,11 +76,19 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   budget_.spend(now, thread_cpu_time() - started);
   if (catch_training(stall, survey)) stall = assess(timeline, survey);
   if (sample(stall, survey, now)) stall = assess(timeline, survey);
-  if (!stall.blockage) return false;
+  if (!stall.blockage) {
+    awaits_second_look_ = false;
+    return false;
+  }
 
   const Standing standing{stall.blockage->root, stall.blockage->doubt, stall.due,
                           stall.overdue || stall.hopeless, may_await_other_nodes(timeline, stall)};
-  if (!record_anyway && !is_news(survey, stall, standing)) {
+  const bool has_news = is_news(survey, stall, standing);
+  // Threads are read one by one, so a single look may catch a wait just as it ends, or a job just as it is
+  // killed.
+  const bool changes_verdict = (standing.due || recorded_.due) && (!stall.overdue || recorded_.final);
+  awaits_second_look_ = has_news && changes_verdict && !awaits_second_look_;
+  if (!record_anyway && (!has_news || awaits_second_look_)) {
     finish();
     return false;
   }

@@ -63,6 +63,7 @@ class Lookout {
   Millis next_sample_{};
   Millis sample_pause_{};
   Standing recorded_;
+  bool awaits_second_look_ = false;
   Millis stalled_since_{};
   Millis outlasted_{};
   std::set<ProcessId> step_makers_;  // kept, since thinning takes away the samples that show them
