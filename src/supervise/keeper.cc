@@ -43,6 +43,8 @@ class Keeper {
 
   [[noreturn]] void run() {
     for (;;) {
+      // In this order, or a SIGCHLD taken off the queue after the last wait would wake nobody.
+      witness();
       const bool more = reaper_.reap();
       std::array<pollfd, 3> watched{{{signals_->descriptor(), POLLIN, 0},
                                      {front_->descriptor(), POLLIN, 0},
@@ -51,7 +53,6 @@ class Keeper {
         std::this_thread::sleep_for(kDrainWithoutFront);
         inbox_->post_finish();
       }
-      witness();
       deliver_what_is_due();
       settle();
       ::poll(watched.data(), watched.size(), more ? 0 : patience());

@@ -87,7 +87,8 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   // Threads are read one by one, so a single look may catch a wait just as it ends, or a job just as it is
   // killed.
   const bool changes_verdict = (standing.due || recorded_.due) && (!stall.overdue || recorded_.final);
-  awaits_second_look_ = has_news && changes_verdict && !awaits_second_look_;
+  awaits_second_look_ =
+      has_news && changes_verdict && !awaits_second_look_ && !is_overdue_by_samples(timeline);
   if (!record_anyway && (!has_news || awaits_second_look_)) {
     finish();
     return false;
