@@ -104,7 +104,7 @@ struct Gate {
                             !is_in(actor, "queue.py", "join");
     // A loader gives its workers a handler for SIGTERM, only so that they end quietly.
     const bool takes_requests =
-        view.catches_requests && !(blockage.lead.is_routine() && actor.process->role == Role::worker);
+        view.catches_requests && (!blockage.lead.is_routine() || actor.process->role != Role::worker);
     if ((view.catches_signals || takes_requests || for_ctrl_c) && actor.waits_directly()) {
       // A lock that is taken twice also serves as an event, and a SimpleQueue looks like one.
       const bool as_event =
