@@ -52,7 +52,7 @@ test: build $(VENV)/ready
 	$(VENV)/bin/pytest -n 2 tests/reports
 	$(VENV)/bin/pytest -n 3 tests/system -m 'not limits_memory'
 	$(VENV)/bin/pytest tests/system -m limits_memory
-	$(VENV)/bin/pytest -n 8 tests/stalls
+	$(VENV)/bin/pytest -n 5 tests/stalls
 	$(VENV)/bin/pytest -n 2 tests/remedies
 	$(VENV)/bin/pytest -n 3 tests/simulated_gpu
 

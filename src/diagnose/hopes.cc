@@ -120,7 +120,7 @@ struct Gate {
     if (wait.timed && has_pending_timer(actor))
       return Hope{Kind::timeout, actor, unplanned ? Doubt::much : Doubt::at_work};
     // What is written after main has returned is more often the job's last results than a monitor's log.
-    if (has_written_own_file(actor))
+    if ((wait.timed || wait.outside) && !actor.waits_for({child}) && has_written_own_file(actor))
       return Hope{Kind::own_file, actor, blockage.root == Root::exit ? Doubt::at_work : of_poller(actor)};
     if (wait.timed) return Hope{actor.polls() ? Kind::polling : Kind::timeout, actor, of_poller(actor)};
     // dash waits for its children by waiting for any signal.
