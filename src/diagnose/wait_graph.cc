@@ -11,7 +11,10 @@ namespace {
 // Threads are read one after another, so only waits that have all lasted a while are known to coexist.
 constexpr Millis kSettled = 700ms;
 
-bool runs_python(const ThreadView& thread) { return innermost_python_frame(thread.stack) != nullptr; }
+// One read of a running thread's stack can fail, so the looks before it count too.
+bool runs_python(const ThreadView& thread) {
+  return innermost_python_frame(thread.stack) != nullptr || (thread.loop && !thread.loop->is_native());
+}
 
 bool awaits_python_code(const Actor& actor) {
   const Frame* frame = innermost_python_frame(actor.stack());

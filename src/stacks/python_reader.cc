@@ -18,6 +18,7 @@ constexpr std::size_t kMostThreads = 16384;
 constexpr int kMostFrames = 2048;
 constexpr int kAttempts = 128;
 constexpr int kAttemptsInARow = 8;
+constexpr int kReadsToBelieveEmpty = 4;
 constexpr int kMostPauses = 15;  // for all threads together
 constexpr Millis kPause = 3ms;
 constexpr std::size_t kMostCodes = 512;
@@ -160,12 +161,15 @@ void PythonReader::read_threads(const Memory& memory, Address state, std::span<c
 }
 
 // A running thread may change its stack while it is read. A generator that yields meanwhile forgets its
-// caller, which looks like the end of the stack.
+// caller, which looks like the end of the stack. In 3.11 and 3.12 the top frame is noted on the C stack,
+// where a call that has returned meanwhile may leave a zero, which looks like no stack at all.
 std::optional<PythonStack> PythonReader::walk(const Memory& memory, Address thread, int& pauses_left) {
   std::optional<PythonStack> best;
+  int empty_reads = 0;
   for (int attempt = 0; attempt < kAttempts && allowance_ > 0; ++attempt) {
     bool ends_in_generator = false;
     auto stack = walk_once(memory, thread, ends_in_generator);
+    if (stack && stack->runs.empty() && ++empty_reads < kReadsToBelieveEmpty) continue;
     if (stack && !ends_in_generator) return stack;
     if (stack) best = std::move(stack);
     // On a busy machine it may have lost its core halfway through the change, perhaps to us.

@@ -35,7 +35,11 @@ bool add_native_stacks(std::span<const RawProcess> raw, std::span<ProcessView> v
   }
   for (auto& view : views) {
     for (auto& thread : view.threads) {
-      if (Stack& stack = stacks[thread.tid]; !stack.empty()) thread.stack = std::move(stack);
+      // The Python frames were read again for the copy, and a running thread may have torn them.
+      Stack& stack = stacks[thread.tid];
+      const bool lost_python =
+          innermost_python_frame(stack) == nullptr && innermost_python_frame(thread.stack) != nullptr;
+      if (!stack.empty() && !lost_python) thread.stack = std::move(stack);
     }
   }
   return true;

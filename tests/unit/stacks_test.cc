@@ -130,6 +130,31 @@ TEST(PythonReader, PausesForATornStackButNotInAPeriodicSample) {
   EXPECT_GT(image.pauses(), 0);
 }
 
+// The pointer to the top frame reads as zero once.
+class FlickeringImage : public PythonImage {
+ public:
+  using PythonImage::PythonImage;
+
+  [[nodiscard]] std::size_t read(Address address, std::span<char> into) const override {
+    const auto length = PythonImage::read(address, into);
+    if (length == sizeof(Address) && std::memcmp(into.data(), &kFrame, length) == 0 && reads_++ == 0)
+      std::ranges::fill(into, '\0');
+    return length;
+  }
+
+ private:
+  mutable int reads_ = 0;
+};
+
+TEST(PythonReader, DoesNotBelieveOneEmptyStack) {
+  for (const auto& layout : kPythonLayouts) {
+    const FlickeringImage image(layout);
+    EXPECT_EQ(image.reader().read(image, std::array{PythonImage::kTid})[PythonImage::kTid].frames().size(),
+              3U)
+        << layout.minor;
+  }
+}
+
 TEST(PythonReader, EndsOnGarbage) {
   const std::array tids{8, 16};
   for (unsigned seed = 0; seed < 44; ++seed) {

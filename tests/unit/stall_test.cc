@@ -87,6 +87,27 @@ TEST(Patience, WithTheNetworkIsLongerThanWithAFifoAndFollowsTheRhythm) {
   EXPECT_EQ(judge(after(training(1min), waiting(WaitKind::socket, 2min))).cause, "none");
 }
 
+TEST(Stall, KnowsASpinningWorkerWhosePythonStackWasTorn) {
+  Timeline timeline = training(100ms);
+  timeline.run.stall_after = 8s;
+  timeline.apply(ProcessSeen{.id = 2, .pid = 20, .parent = kRootProcess, .role = Role::worker});
+  ThreadView trainer = waiting(WaitKind::pipe_read, 10s);
+  trainer.wait = {.kind = WaitKind::pipe_read, .peers = {20}};
+  ThreadView worker = computing(10s);
+  worker.tid = 20;
+  worker.stack = {{.function = "_PyEval_EvalFrameDefault", .module = "/usr/bin/python3"}};
+  worker.loop = Frame{"data.py", 16, "random_crop"};
+  ThreadView feeder = waiting(WaitKind::condition, 10s);
+  feeder.tid = 21;
+  feeder.wait = {.kind = WaitKind::condition, .peers = {20}};
+  timeline.apply(Sample{.time = kLastStep + 10s, .process_count = 2, .last_working = kLastStep + 10s});
+  timeline.apply(Survey{.time = kLastStep + 10s,
+                        .settled = 10s,
+                        .processes = {{.id = kRootProcess, .pid = 10, .threads = {trainer}},
+                                      {.id = 2, .pid = 20, .threads = {worker, feeder}}}});
+  EXPECT_EQ(judge(timeline).cause, "hang.starved");
+}
+
 TEST(Stall, IsJudgedFromTheSamplesInARecordWithoutSurveys) {
   Timeline timeline = training(0s);
   timeline.run.stall_after = 1min;
