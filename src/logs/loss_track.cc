@@ -127,13 +127,14 @@ OpenSeries& LossTrack::begin(const LossPlace& place, double value) {
   return series_[current_] = std::move(fresh);
 }
 
-void LossTrack::note_reading(const LossPlace& place, std::optional<double> rate) {
+void LossTrack::note_rate(double rate) { follow_rate(series_[current_], rate); }
+
+void LossTrack::note_reading(const LossPlace& place) {
   OpenSeries& series = series_[current_];
   LossSeries& values = series.values;
   if (series.readings == 2 && place.step && values.first_step && *place.step > *values.first_step &&
       *values.first_step / kLateStart >= *place.step - *values.first_step)
     values.starts_late = true;
-  if (rate) follow_rate(series, *rate);
   if (series.readings == kLongestRateFinder) [[unlikely]] {
     values.rate_finder = false;
     series.rate_has_turned = true;

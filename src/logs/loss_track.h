@@ -66,7 +66,8 @@ class LossTrack {
   OpenSeries& series_for(const LossPlace& place, double value);
 
   // After the value has been added.
-  void note_reading(const LossPlace& place, std::optional<double> rate);
+  void note_rate(double rate);
+  void note_reading(const LossPlace& place);
 
   // Whether it is worth reading the learning rate for the series that was found last.
   [[nodiscard]] bool follows_rate() const { return !series_[current_].rate_has_turned; }

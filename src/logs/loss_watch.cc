@@ -108,30 +108,32 @@ LossMark LossWatch::mark_at(std::size_t line, Span value) const {
   return mark;
 }
 
+std::optional<std::size_t> LossWatch::find_track(std::string_view name, Measure measure, bool beside_reward) {
+  auto found = std::ranges::find_if(tracks_, [&](const Track& track) { return track.sorter.name() == name; });
+  if (found != tracks_.end()) return found - tracks_.begin();
+  Track fresh{
+      .sorter = LossTrack({.name = std::string(name), .measure = measure, .beside_reward = beside_reward}),
+      .ignored = measure != Measure::loss_scale && names_something_else(name)};
+  if (tracks_.size() < kMostTracks) {
+    tracks_.push_back(std::move(fresh));
+    return tracks_.size() - 1;
+  }
+  // A dump of settings can name many, once each.
+  found = std::ranges::find_if(tracks_, [](const Track& track) { return track.readings <= 1; });
+  if (found == tracks_.end()) return std::nullopt;
+  for (const auto& series : found->sorter.series()) {
+    if (series.kept_line) --kept_[*series.kept_line].users;
+  }
+  *found = std::move(fresh);
+  return found - tracks_.begin();
+}
+
 LossWatch::Track* LossWatch::track_for(LossSpot& spot, std::string_view line, bool beside_reward) {
   const auto name = spot.name_in(line);
-  const auto is_named = [&](const Track& track) { return track.sorter.name() == name; };
-  if (spot.track >= tracks_.size() || !is_named(tracks_[spot.track])) [[unlikely]] {
-    auto found = std::ranges::find_if(tracks_, is_named);
-    // A dump of settings can name many, once each.
-    if (found == tracks_.end() && tracks_.size() == kMostTracks) {
-      found = std::ranges::find_if(tracks_, [](const Track& track) { return track.readings <= 1; });
-      if (found == tracks_.end()) return nullptr;
-      for (const auto& series : found->sorter.series()) {
-        if (series.kept_line) --kept_[*series.kept_line].users;
-      }
-    }
-    if (found == tracks_.end() || !is_named(*found)) {
-      Track fresh{.sorter = LossTrack(
-                      {.name = std::string(name), .measure = spot.measure, .beside_reward = beside_reward}),
-                  .ignored = spot.measure != Measure::loss_scale && names_something_else(name)};
-      if (found == tracks_.end()) {
-        found = tracks_.insert(found, std::move(fresh));
-      } else {
-        *found = std::move(fresh);
-      }
-    }
-    spot.track = static_cast<std::size_t>(found - tracks_.begin());
+  if (spot.track >= tracks_.size() || tracks_[spot.track].sorter.name() != name) [[unlikely]] {
+    const auto found = find_track(name, spot.measure, beside_reward);
+    if (!found) return nullptr;
+    spot.track = *found;
   }
   return tracks_[spot.track].ignored ? nullptr : &tracks_[spot.track];
 }
@@ -170,11 +172,16 @@ bool LossWatch::read(const LossLine& line, LossLayout& layout, const StepCounter
       {layout.wrapped ? nullptr : &layout.label, &section_, layout.label.key_in(line.text) ^ section_.key,
        counter.largest_on_line(), counter.total_on_line(), counter.epochs(), counter.epoch_restarts()}};
   bool moved = false;
+  // Read in a loop of their own, the values' divisions overlap.
+  values_.resize(layout.spots.size());
+  std::ranges::transform(layout.spots, values_.begin(),
+                         [&](const LossSpot& spot) { return loss_value(spot.value.in(line.text)); });
   if (layout.first_value.length > 0 && line.output_line - std::exchange(broken_line_, -2) <= 1) {
     broken_.value = layout.first_value;
-    moved = read_spot(broken_, reading);
+    moved = read_spot(broken_, loss_value(broken_.value.in(line.text)), reading);
   }
-  for (LossSpot& spot : layout.spots) moved = read_spot(spot, reading) || moved;
+  for (std::size_t i = 0; i < values_.size(); ++i)
+    moved = read_spot(layout.spots[i], values_[i], reading) || moved;
   if (layout.last_name.length > 0) {
     broken_.given_name = layout.last_name.in(line.text);
     broken_line_ = line.output_line;
@@ -182,12 +189,11 @@ bool LossWatch::read(const LossLine& line, LossLayout& layout, const StepCounter
   return moved;
 }
 
-bool LossWatch::read_spot(LossSpot& spot, Reading& reading) {
+bool LossWatch::read_spot(LossSpot& spot, double value, Reading& reading) {
   const LossLine& line = *reading.line;
   const LossLayout& layout = *reading.layout;
-  const auto step = reading.place.step;
+  const auto& step = reading.place.step;
   const bool on_bar = layout.on_bar || layout.wrapped || line.redrawn;
-  const double value = loss_value(spot.value.in(line.text));
   const bool finite = std::isfinite(value);
   // Lightning's bar shows nan until the first step is done, and a mean over no samples is nan too.
   if (!finite && ((on_bar && step == 0) || layout.samples.in(line.text) == "0")) return false;
@@ -222,8 +228,8 @@ bool LossWatch::read_spot(LossSpot& spot, Reading& reading) {
   }
   track->has_leapt = curve.jump.has_value();
   const bool has_rate = layout.rate.length > 0 && track->sorter.follows_rate();
-  track->sorter.note_reading(place,
-                             has_rate ? std::optional(loss_value(layout.rate.in(line.text))) : std::nullopt);
+  if (has_rate) track->sorter.note_rate(loss_value(layout.rate.in(line.text)));
+  track->sorter.note_reading(place);
   return finite && !same && curve.measure == Measure::loss;
 }
 

@@ -59,7 +59,8 @@ class LossWatch {
   };
 
   void follow(const Heading& heading, std::string_view line);
-  bool read_spot(LossSpot& spot, Reading& reading);
+  bool read_spot(LossSpot& spot, double value, Reading& reading);
+  std::optional<std::size_t> find_track(std::string_view name, Measure measure, bool beside_reward);
   Track* track_for(LossSpot& spot, std::string_view line, bool beside_reward);
   std::size_t keep(const LossLine& line, const StepCounter& counter);
   [[nodiscard]] LossMark mark_at(std::size_t line, Span value) const;
@@ -72,6 +73,7 @@ class LossWatch {
   Count broken_line_ = -2;
   std::vector<Track> tracks_;
   std::vector<KeptLine> kept_;
+  std::vector<double> values_;  // of the line in hand
 };
 
 }  // namespace jobmedic
