@@ -8,7 +8,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(JOBMEDIC_BUILD_TESTS "Build the tests' programs" ON)
 option(JOBMEDIC_STATIC_CXX "Link the C++ libraries statically, as the wheel does" OFF)
-option(JOBMEDIC_PRECOMPILE "Precompile the standard headers; quicker, but clang-tidy cannot use that build" OFF)
+option(JOBMEDIC_UNITY "Compile each folder as one file; OFF rebuilds less after a small change" ON)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -27,11 +27,16 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initi
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 add_compile_definitions(_GLIBCXX_ASSERTIONS JOBMEDIC_VERSION="${PROJECT_VERSION}")
 
-function(precompile target)
-  if(JOBMEDIC_PRECOMPILE)
-    target_precompile_headers(${target} PRIVATE <algorithm> <array> <chrono> <filesystem> <functional> <map> <memory>
-                              <optional> <ranges> <set> <span> <string> <variant> <vector> <fmt/format.h> ${ARGN})
-  endif()
+# The headers cost more to compile than the average file, so each folder's files are compiled as one.
+function(compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${JOBMEDIC_UNITY} UNITY_BUILD_MODE GROUP
+                        UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 endfunction()
 
 # One library for each folder under src/. A layer links only those that it may use.
@@ -41,24 +46,33 @@ function(add_layer name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC src)
   target_link_libraries(${name} PUBLIC ${ARGN})
-  precompile(${name})
+  compile_by_folder(${name})
 endfunction()
 
 add_layer(base ${fmt_library})
 add_layer(record base nlohmann_json::nlohmann_json PkgConfig::re2)
 add_layer(catalogue record tomlplusplus::tomlplusplus)
 add_layer(stacks record PkgConfig::dw)
-add_layer(probe record stacks Threads::Threads ${CMAKE_DL_LIBS})
+add_layer(probe record catalogue stacks Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(logs record catalogue PkgConfig::zlib PkgConfig::zstd $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
-add_layer(diagnose record)
+add_layer(diagnose record catalogue)
 add_layer(present record catalogue)
 add_layer(supervise probe logs diagnose present Threads::Threads)
 add_layer(remedy supervise)
+add_layer(hostcheck supervise)
 
 # Their loops go over every byte of a log, and GCC leaves them unvectorised at -O2. At -O3, GCC 12 wrongly finds
 # overlaps in joined strings.
 foreach(layer base logs)
   target_compile_options(${layer} PRIVATE $<$<CONFIG:Release>:-O3> $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+endforeach()
+
+# These do little work, and take far longer to optimise than that could save.
+function(optimise_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+foreach(layer catalogue diagnose present supervise remedy hostcheck)
+  optimise_lightly(${layer})
 endforeach()
 
 # Unoptimised and sanitised, reading the rules or a record takes seconds, which a test's job does not last.
@@ -100,8 +114,9 @@ embed_in_remedy(python_hook ${PROJECT_SOURCE_DIR}/src/remedy/inside/sitecustomiz
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(jobmedic ${cli_sources})
-target_link_libraries(jobmedic PRIVATE remedy CLI11::CLI11)
-precompile(jobmedic)
+target_link_libraries(jobmedic PRIVATE remedy hostcheck CLI11::CLI11)
+compile_by_folder(jobmedic)
+optimise_lightly(jobmedic)
 
 add_subdirectory(src/datacheck)
 include(cmake/install.cmake)

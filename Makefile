@@ -65,7 +65,7 @@ test-pythons: build $(VENV)/ready
 
 python-layouts:
 	scripts/install-pythons.sh $(PYTHONS)
-	python3 scripts/python_layouts.py $(PYTHONS)/*/bin/python >src/stacks/python_layouts.inc
+	python3 scripts/python_layouts.py $(PYTHONS)/*/bin/python >src/stacks/python/python_layouts.inc
 
 test-frameworks: build $(VENV)/ready
 	scripts/install-frameworks.sh $(FRAMEWORKS)

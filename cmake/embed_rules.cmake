@@ -14,6 +14,8 @@ file(WRITE "${OUTPUT}" "#include <array>\n#include \"catalogue/rule_files.h\"\nn
 file(GLOB signatures RELATIVE "${RULES}" "${RULES}/signatures/*.toml")
 file(GLOB english RELATIVE "${RULES}" "${RULES}/en/*.toml")
 file(GLOB chinese RELATIVE "${RULES}" "${RULES}/zh/*.toml")
+file(GLOB knowledge RELATIVE "${RULES}" "${RULES}/knowledge/*.toml")
+embed(knowledge_files ${knowledge})
 embed(built_in_signature_files ${signatures})
 embed(english_wording_files ${english})
 embed(chinese_wording_files ${chinese})

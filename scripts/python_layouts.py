@@ -1,4 +1,4 @@
-"""Prints src/stacks/python_layouts.inc: where each CPython keeps what a stack is read from.
+"""Prints src/stacks/python/python_layouts.inc: where each CPython keeps what a stack is read from.
 
 Each offset comes from compiling offsetof() against the headers of an interpreter named on the command line.
 """

@@ -1,11 +1,12 @@
 find_package(GTest REQUIRED)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cc)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE remedy GTest::gmock GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE remedy hostcheck GTest::gmock GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -O0)  # test bodies are slow to optimise and quick to run
-precompile(unit_tests <gmock/gmock.h>)
-set_property(SOURCE unit/stored_records_test.cc PROPERTY COMPILE_DEFINITIONS RECORDS="${CMAKE_CURRENT_SOURCE_DIR}/records")
+target_include_directories(unit_tests PRIVATE unit)
+target_compile_definitions(unit_tests PRIVATE RECORDS="${CMAKE_CURRENT_SOURCE_DIR}/records")
+compile_by_folder(unit_tests)
 
 add_executable(old_kernel tools/old_kernel.cc)
 add_executable(hog tools/hog.cc)

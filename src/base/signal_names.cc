@@ -81,4 +81,6 @@ std::optional<int> parse_signal(std::string_view text) {
   return other != kOtherNames.end() ? std::optional(other->second) : std::nullopt;
 }
 
+bool is_request_to_end(int signal) { return is_one_of(signal, {SIGTERM, SIGINT, SIGHUP, SIGQUIT}); }
+
 }  // namespace jobmedic

@@ -22,6 +22,13 @@ toml::table parse(const RuleFile& file) {
   }
 }
 
+toml::table parse_knowledge(std::string_view name) {
+  for (const RuleFile& file : knowledge_files()) {
+    if (base_name(file.name) == name) return parse(file);
+  }
+  throw Error(fmt::format("rules/knowledge/{} is missing", name));
+}
+
 std::string place_of(const toml::node& node) {
   const auto& source = node.source();
   return fmt::format("{}:{}", source.path ? *source.path : "", source.begin.line);

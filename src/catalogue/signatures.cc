@@ -8,26 +8,33 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "catalogue/catalogue.h"
+#include "catalogue/remedies.h"
 #include "catalogue/rule_table.h"
+#include "catalogue/xids.h"
 #include "record/enum_names.h"
 
 namespace jobmedic {
 namespace {
 
-template <class Enum>
-Enum choice(const toml::table& table, std::string_view key, Enum otherwise) {
-  const auto parsed = parse_name<Enum>(rule_table::text_or(table, key, name_of(otherwise)));
-  if (!parsed) {
-    rule_table::reject(*table.get(key),
-                       fmt::format("`{}` must be one of: {}", key, fmt::join(names_of(otherwise), ", ")));
+// Rule files that were written before `remedy` was a key chose one by citing its fix.
+std::string remedy_cited_by(const Words& fixes) {
+  constexpr auto kCited =
+      std::to_array<std::pair<std::string_view, const char*>>({{"fix.tensorflow-growth", "tensorflow-growth"},
+                                                               {"fix.paddle-auto-growth", "paddle-growth"},
+                                                               {"fix.other-master-port", "restart-later"},
+                                                               {"fix.slurm-requeue", "restart-later"},
+                                                               {"fix.survive-preemption", "restart-later"},
+                                                               {"fix.network", "restart-later"}});
+  for (const auto& [fix, remedy] : kCited) {
+    if (std::ranges::count(fixes, fix) > 0) return remedy;
   }
-  return *parsed;
+  return "";
 }
 
 Signature read_signature(const toml::table& table) {
   using namespace rule_table;
   allow_only(table, {"id", "role", "cause", "certainty", "pattern", "unless", "within", "after", "note",
-                     "fixes", "fires_on", "silent_on"});
+                     "fixes", "remedy", "fires_on", "silent_on"});
   const auto role = choice(table, "role", SignatureRole::cause);
   using enum SignatureRole;
   const bool names_cause = is_one_of(role, {cause, hint, waiting, crash_site, symptom});
@@ -36,12 +43,13 @@ Signature read_signature(const toml::table& table) {
           .role = role,
           .cause = names_cause ? required_text(table, "cause") : text_or(table, "cause", ""),
           .certainty = choice(table, "certainty", Certainty::confirmed),
-          .pattern = required_text(table, "pattern"),
+          .pattern = with_xids_spelled_out(required_text(table, "pattern")),
           .unless = text_or(table, "unless", ""),
           .within = text_or(table, "within", ""),
           .after = text_or(table, "after", ""),
           .note = text_or(table, "note", ""),
           .fixes = text_list(table, "fixes"),
+          .remedy = text_or(table, "remedy", ""),
           .fires_on = text_list(table, "fires_on"),
           .silent_on = text_list(table, "silent_on")};
 }
@@ -53,6 +61,9 @@ void check_names(const Signature& signature) {
     throw Error(fmt::format("{}: no fault is called `{}`; `jobmedic causes` lists them all", signature.place,
                             signature.cause));
   }
+  if (!signature.remedy.empty() && find_cure(signature.remedy) == nullptr)
+    throw Error(fmt::format("{}: no remedy is called `{}`; docs/healing.md lists them all", signature.place,
+                            signature.remedy));
   Words texts = signature.fixes;
   texts.push_back(signature.note);
   for (const auto& text : texts) {
@@ -91,7 +102,10 @@ Signatures load_user_signatures(const Words& folders) {
     }
   }
   Signatures signatures = load_signatures(files);
-  std::ranges::for_each(signatures, check_names);
+  for (auto& signature : signatures) {
+    check_names(signature);
+    if (signature.remedy.empty()) signature.remedy = remedy_cited_by(signature.fixes);
+  }
   return signatures;
 }
 

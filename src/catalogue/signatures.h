@@ -22,6 +22,7 @@ struct Signature {
   std::string after;
   std::string note;
   Words fixes;
+  std::string remedy;
   Words fires_on;
   Words silent_on;
 };

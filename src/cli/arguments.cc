@@ -10,7 +10,7 @@
 #include "record/reader.h"
 #include "record/store.h"
 #include "stacks/core_file.h"
-#include "supervise/inspection.h"
+#include "supervise/recorder/inspection.h"
 
 namespace jobmedic {
 

@@ -1,4 +1,4 @@
-#include "supervise/attach.h"
+#include "supervise/recorder/attach.h"
 
 #include "cli/commands.h"
 

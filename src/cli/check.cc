@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "diagnose/host_checks.h"
+#include "hostcheck/host_checks.h"
+#include "hostcheck/host_survey.h"
 #include "present/json.h"
 #include "present/terminal.h"
-#include "supervise/host_survey.h"
 
 namespace jobmedic {
 

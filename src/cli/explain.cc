@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "diagnose/cluster.h"
 #include "diagnose/judge.h"
-#include "diagnose/log_judge.h"
 #include "logs/log_files.h"
 #include "logs/log_reader.h"
 #include "logs/text_source.h"
@@ -120,7 +119,7 @@ std::vector<Path> node_records(const Words& sources) {
 int explain_logs(const ExplainArguments& arguments, bool json) {
   SignatureMatcher matcher(with_built_in_signatures(rules_option(arguments.rules)));
   const Logs logs = read_logs(arguments.sources, matcher);
-  const Verdict verdict = judge_logs(logs.read, arguments.symptom.has_value());
+  const Verdict verdict = judge(logs.read, arguments.symptom.has_value());
   Words sources;
   for (const auto& log : logs.read) sources.push_back(log.source);
   print(json ? log_verdict_json(verdict, sources)

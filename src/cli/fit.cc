@@ -6,9 +6,9 @@
 #include "present/fit_text.h"
 #include "present/json.h"
 #include "present/wording.h"
-#include "remedy/fitter.h"
-#include "supervise/front.h"
-#include "supervise/launch.h"
+#include "remedy/fit/fitter.h"
+#include "supervise/job/front.h"
+#include "supervise/job/launch.h"
 
 namespace jobmedic {
 namespace {

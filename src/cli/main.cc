@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "cli/command_line.h"
 #include "record/secrets.h"
-#include "supervise/launch.h"
-#include "supervise/own_process.h"
-#include "supervise/signal_gate.h"
+#include "supervise/helpers/own_process.h"
+#include "supervise/job/launch.h"
+#include "supervise/job/signal_gate.h"
 
 namespace jobmedic {
 namespace {

@@ -6,12 +6,11 @@
 #include <set>
 
 #include "cli/commands.h"
-#include "diagnose/fault_moment.h"
-#include "diagnose/job_gpus.h"
+#include "diagnose/advice/phrases.h"
+#include "diagnose/advice/stack_groups.h"
+#include "diagnose/advice/wait_map.h"
+#include "diagnose/job/job_gpus.h"
 #include "diagnose/judge.h"
-#include "diagnose/phrases.h"
-#include "diagnose/stack_groups.h"
-#include "diagnose/wait_map.h"
 #include "present/json.h"
 #include "present/markdown.h"
 #include "present/page.h"
@@ -140,10 +139,11 @@ Report gather(const Path& source) {
   const RunStarted as_recorded = timeline.run;
   auto output = read_output(source);
   mask_again(report.timeline, output);
-  report.verdict = judge(timeline);
-  report.fault_at = fault_moment(timeline, report.verdict);
+  const Diagnosis diagnosis = diagnose(timeline);
+  report.verdict = advise(diagnosis);
+  report.fault_at = diagnosis.onset();
   report.stacks = list_stacks(timeline);
-  for (auto& [what, at_root, awaits] : map_waits(timeline, final_stall(timeline, report.verdict)))
+  for (auto& [what, at_root, awaits] : map_waits(timeline, diagnosis.job().ending.stall))
     report.waiters.push_back({std::move(what), at_root, std::move(awaits)});
   report.log = excerpt_log(output, timeline, report.verdict);
   add_members(report);

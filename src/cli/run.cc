@@ -2,10 +2,10 @@
 
 #include "cli/commands.h"
 #include "record/enum_names.h"
-#include "remedy/healer.h"
-#include "remedy/resuming.h"
-#include "supervise/front.h"
-#include "supervise/notifier.h"
+#include "remedy/heal/healer.h"
+#include "remedy/heal/resuming.h"
+#include "supervise/helpers/notifier.h"
+#include "supervise/job/front.h"
 
 namespace jobmedic {
 namespace {

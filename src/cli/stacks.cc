@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "diagnose/stack_groups.h"
+#include "diagnose/advice/stack_groups.h"
 #include "present/json.h"
 #include "present/stack_text.h"
-#include "supervise/inspection.h"
+#include "supervise/recorder/inspection.h"
 
 namespace jobmedic {
 

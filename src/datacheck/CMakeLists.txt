@@ -15,6 +15,6 @@ target_include_directories(jobmedic-data SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR}
 target_compile_options(jobmedic-data PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 target_link_libraries(jobmedic-data PRIVATE present CLI11::CLI11 Threads::Threads PkgConfig::jpeg PkgConfig::png
                       PkgConfig::webp PkgConfig::webpdemux PkgConfig::sndfile PkgConfig::pugixml PkgConfig::yaml)
-precompile(jobmedic-data)
+compile_by_folder(jobmedic-data)
 set_target_properties(jobmedic-data PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(jobmedic jobmedic-data)

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "diagnose/explanations.h"
+#include "base/signal_names.h"
+#include "catalogue/causes.h"
+#include "diagnose/advice/phrases.h"
+#include "diagnose/advice/ranks.h"
+#include "diagnose/job/recovery.h"
 #include "diagnose/judge.h"
-#include "diagnose/phrases.h"
-#include "diagnose/recovery.h"
 
 namespace jobmedic {
 namespace {
@@ -15,6 +17,8 @@ using Nodes = std::vector<NodeDigest>;
 
 // The tasks of a job start together, so starts further apart than this show clocks that differ.
 constexpr Millis kTogether = 5s;
+constexpr Millis kShortWait = 3s;
+constexpr Millis kLongWait = 45s;
 constexpr std::size_t kMostListed = 4;
 
 std::string variable(const NodeDigest& node, const std::string& name) {
@@ -22,21 +26,27 @@ std::string variable(const NodeDigest& node, const std::string& name) {
   return found != node.run.environment.end() ? found->second : "";
 }
 
-// Strongest first. Whatever a rank's failure does to the others is weaker than any failure of its own.
-enum class Claim : std::uint8_t { own, network, vanished, unexplained, waited, ended, followed, loss, none };
+const SignalReceived* request_to_end(const Diagnosis& diagnosis) {
+  const auto& signals = diagnosis.timeline().signals;
+  const auto told = std::ranges::find_if(
+      signals, [](const SignalReceived& received) { return is_request_to_end(received.signal); });
+  return told != signals.end() && diagnosis.dead_process() == nullptr ? &*told : nullptr;
+}
 
-Claim claim_of(const NodeDigest& node) {
-  const std::string& cause = node.verdict.cause;
-  if (!node.verdict.is_fault()) return Claim::none;
-  if (cause == cause::kPeerDied) return Claim::followed;
+Claim claim_of(const Diagnosis& diagnosis) {
+  if (!diagnosis.is_fault()) return Claim::none;
+  const std::string& cause = diagnosis.root->cause;
+  const CauseKind kind = kind_of_cause(cause);
+  const Death* dead = diagnosis.dead_process();
+  if (cause == cause::kPeerDied ||
+      (cause == cause::kException && dead != nullptr && !dead->raised_own_error()))
+    return Claim::followed;
   if (cause == cause::kUnknown)
-    return node.verdict.state == RunState::cut_off ? Claim::vanished : Claim::unexplained;
-  if (is_one_of<std::string>(cause, {cause::kCollective, cause::kHang, cause::kBusyLoop}))
-    return Claim::waited;
-  if (cause.starts_with("dist.")) return Claim::network;
-  if (cause.starts_with("loss.")) return Claim::loss;
-  if (node.verdict.relayed) return Claim::followed;
-  return cause.starts_with("killed.") && node.verdict.signalled ? Claim::ended : Claim::own;
+    return diagnosis.job().state == RunState::cut_off ? Claim::vanished : Claim::unexplained;
+  if (has_trait(cause, CauseTrait::may_await_ranks)) return Claim::waited;
+  if (kind == CauseKind::network) return Claim::network;
+  if (kind == CauseKind::loss) return Claim::loss;
+  return kind == CauseKind::killed && request_to_end(diagnosis) != nullptr ? Claim::ended : Claim::own;
 }
 
 // A folder that is used again keeps the records of nodes that the new job did not get.
@@ -103,10 +113,14 @@ std::optional<Verdict> find_stuck_collective(const Nodes& nodes, int world_size,
       std::ssize(places) >= world_size &&
       std::ranges::all_of(places, [](const RankPlace& place) { return place.waits || place.stack.empty(); });
   const bool spinning = std::ranges::any_of(nodes, &NodeDigest::spins);
-  const bool differ = are_in_different_places(places);
-  const bool closed = all_wait && !any_at_work && (waited >= 45s ? differ || !spinning : differ && !spinning);
+  const Standoff standoff = compare_places(places, world_size);
+  const bool differ = standoff.ranks_differ();
+  const bool closed =
+      all_wait && !any_at_work && (waited >= kLongWait ? differ || !spinning : differ && !spinning);
   if (!closed && !failed) return std::nullopt;
-  Verdict verdict = explain_collective(places, world_size);
+  Verdict verdict = account_of_standoff(standoff);
+  verdict.cause = cause::kCollective;
+  verdict.certainty = standoff.certainty();
   // A node that never stopped to wait is the one that the others were waiting for.
   const auto busy = std::ranges::find_if(
       nodes, [](const NodeDigest& node) { return node.places.empty() && !node.ranks.empty(); });
@@ -134,9 +148,9 @@ void list_consequences(const Nodes& nodes, const NodeDigest* root, Verdict& verd
   for (const auto& node : nodes) {
     // Only one node asks Slurm why, and the others got the same signal.
     const bool same_signal =
-        root != nullptr && root->dismissal && root->verdict.signalled && claim_of(node) == Claim::ended;
-    if (&node == root || !node.verdict.is_fault() || same_signal) continue;
-    ++by_cause.try_emplace(node.verdict.cause, &node, 0).first->second.second;
+        root != nullptr && root->dismissal && root->signalled && node.claim == Claim::ended;
+    if (&node == root || node.claim == Claim::none || same_signal) continue;
+    ++by_cause.try_emplace(node.cause, &node, 0).first->second.second;
   }
   verdict.consequences.resize(std::min(verdict.consequences.size(), kMostListed - 1));
   for (const auto& [cause, entry] : by_cause) {
@@ -168,12 +182,18 @@ void gather_warnings(const Nodes& nodes, const NodeDigest* root, const Clocks& c
 }  // namespace
 
 NodeDigest digest(const Timeline& timeline, std::string name) {
+  const Diagnosis diagnosis = diagnose(timeline);
+  const SignalReceived* told = request_to_end(diagnosis);
   NodeDigest node{.name = std::move(name),
                   .run = timeline.run,
-                  .verdict = judge(timeline),
-                  .last_seen = timeline.latest_time(),
+                  .verdict = advise(diagnosis),
+                  .cause = diagnosis.cause(),
+                  .claim = claim_of(diagnosis),
+                  .state = diagnosis.job().state,
+                  .signalled = told != nullptr,
+                  .failed_at = told != nullptr ? told->time : timeline.latest_time(),
                   .dismissal = timeline.dismissal};
-  node.failed_at = node.verdict.onset.value_or(node.last_seen);
+  if (const Death* dead = diagnosis.dead_process()) node.failed_at = dead->onset();
   for (auto* notes : {&node.verdict.evidence, &node.verdict.warnings}) {
     for (auto& note : *notes) {
       if (note.quote) note.quote->source = node.name + "/" + note.quote->source;
@@ -192,7 +212,7 @@ NodeDigest digest(const Timeline& timeline, std::string name) {
   if (stall.blockage && (stall.due || may_await_other_nodes(timeline, stall))) {
     node.places = places_of_ranks(timeline, *survey);
     node.waited = stall.blockage->held;
-    node.at_work = node.waited < 3s;
+    node.at_work = node.waited < kShortWait;
     node.spins = stall.blockage->lead.is_working();
   }
   return node;
@@ -204,20 +224,20 @@ Merged merge_nodes(Nodes nodes) {
   const int world_size = std::ranges::max_element(nodes, {}, &NodeDigest::world_size)->world_size;
   const auto missing = missing_ranks(nodes, world_size);
   const NodeDigest* root = &*std::ranges::min_element(
-      nodes, {}, [&](const NodeDigest& node) { return std::pair(claim_of(node), clocks.failure(node)); });
+      nodes, {}, [&](const NodeDigest& node) { return std::pair(node.claim, clocks.failure(node)); });
   const auto dismissed =
       std::ranges::find_if(nodes, [](const NodeDigest& node) { return node.dismissal.has_value(); });
   // Slurm kills what does not end when told to, and the record with it.
-  if (dismissed != nodes.end() && claim_of(*root) > Claim::own && root->verdict.cause != cause::kCollective &&
+  if (dismissed != nodes.end() && root->claim > Claim::own && root->cause != cause::kCollective &&
       clocks.failure(*root) + kTogether >= clocks.failure(*dismissed))
     root = &*dismissed;
-  const Claim claim = claim_of(*root);
+  const Claim claim = root->claim;
   Merged merged{root->verdict, root->run};
   Verdict& verdict = merged.verdict;
-  const bool running = std::ranges::any_of(
-      nodes, [](const NodeDigest& node) { return node.verdict.state == RunState::running; });
+  const bool running =
+      std::ranges::any_of(nodes, [](const NodeDigest& node) { return node.state == RunState::running; });
   const bool lost_a_peer =
-      std::ranges::any_of(nodes, [](const NodeDigest& node) { return claim_of(node) == Claim::followed; });
+      std::ranges::any_of(nodes, [](const NodeDigest& node) { return node.claim == Claim::followed; });
   if (auto stuck = claim > Claim::network ? find_stuck_collective(nodes, world_size, claim == Claim::waited)
                                           : std::nullopt) {
     verdict = std::move(*stuck);

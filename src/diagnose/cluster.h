@@ -5,17 +5,25 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/collectives.h"
+#include "diagnose/ranks/collectives.h"
+#include "record/verdict.h"
 
 namespace jobmedic {
+
+// Among nodes, strongest first. Whatever a rank's failure does to the others is weaker than any failure of
+// its own.
+enum class Claim : std::uint8_t { own, network, vanished, unexplained, waited, ended, followed, loss, none };
 
 // All that merging needs of one record, so that a thousand need not be in memory at once.
 struct NodeDigest {
   std::string name;  // of its folder
   RunStarted run;
   Verdict verdict;
+  std::string cause;
+  Claim claim = Claim::none;
+  RunState state = RunState::running;
+  bool signalled = false;  // the whole job was told to end
   Millis failed_at{};
-  Millis last_seen{};
   std::vector<int> ranks;
   int world_size = 0;
   std::optional<Dismissal> dismissal;

@@ -1,12 +1,24 @@
 #pragma once
 
-#include "record/timeline.h"
-#include "record/verdict.h"
+// Job -> detectors -> findings -> ranker -> diagnosis -> advice -> verdict. Nothing here reads a clock or a
+// file, so the same timeline gives the same verdict.
+
+#include <span>
+
+#include "diagnose/advice/advise.h"
+#include "diagnose/diagnosis.h"
 
 namespace jobmedic {
 
-// The verdict on a run, finished or not. It reads no clock and no file: the same timeline gives the same
-// verdict.
-Verdict judge(const Timeline& timeline);
+// Of a run, finished or not.
+Diagnosis diagnose(const Timeline& timeline);
+
+// Of one job's logs, of which there is at least one.
+Diagnosis diagnose(std::span<const LogEvidence> logs, bool said_to_hang);
+
+inline Verdict judge(const Timeline& timeline) { return advise(diagnose(timeline)); }
+inline Verdict judge(std::span<const LogEvidence> logs, bool said_to_hang) {
+  return advise(diagnose(logs, said_to_hang));
+}
 
 }  // namespace jobmedic

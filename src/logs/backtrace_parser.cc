@@ -4,16 +4,15 @@
 
 #include <utility>
 
+#include "base/regex.h"
 #include "base/symbol_names.h"
 #include "logs/python_frames.h"
 
 namespace jobmedic {
 namespace {
 
-constexpr std::size_t kMostFrames = 40;
+constexpr std::size_t kMostNativeFrames = 40;
 constexpr std::size_t kLongestSymbol = 1000;
-
-re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()}; }
 
 Frame native_frame(const std::string& symbol, std::string module) {
   const bool unknown =
@@ -81,7 +80,7 @@ bool BacktraceParser::read(std::string_view text) {
   if (only_reports(*frame)) return true;
   Stack& stack = open_.stack;
   stack.insert(numbered_ ? stack.end() : stack.begin(), std::move(*frame));
-  shorten_stack(stack, kMostFrames);
+  shorten_stack(stack, kMostNativeFrames);
   grown_ = true;
   return true;
 }

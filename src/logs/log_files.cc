@@ -10,7 +10,7 @@
 namespace jobmedic {
 namespace {
 
-constexpr int kDeepest = 6;
+constexpr int kDeepestFolder = 6;
 constexpr std::size_t kMostFiles = 4096;
 constexpr std::size_t kMostEntries = 200'000;
 
@@ -36,7 +36,7 @@ LogFolder find_logs(const std::string& folder) {
     found.has_more = ++seen > kMostEntries || found.files.size() == kMostFiles;
     if (found.has_more) break;
     const std::string name = entry->path().filename();
-    if (entry.depth() >= kDeepest || name.starts_with('.')) entry.disable_recursion_pending();
+    if (entry.depth() >= kDeepestFolder || name.starts_with('.')) entry.disable_recursion_pending();
     std::error_code gone;
     if (is_log_name(name) && entry->is_regular_file(gone)) found.files.push_back(entry->path());
   }

@@ -11,7 +11,6 @@ constexpr int kMostAlikeInASecond = 20;
 constexpr std::size_t kBefore = 4 * kKiB;
 constexpr std::size_t kNarrowestTerminal = 40;
 constexpr std::size_t kWidestTerminal = 400;
-constexpr Count kLongestMessage = 12;
 
 bool has_role(const Matches& matches, std::initializer_list<SignatureRole> roles) {
   return std::ranges::any_of(matches.found, [&](const auto& match) { return is_one_of(match.role, roles); });

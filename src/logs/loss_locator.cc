@@ -11,12 +11,12 @@
 namespace jobmedic {
 namespace {
 
-constexpr std::size_t kLongestName = 60;
+constexpr std::size_t kLongestLossName = 60;
 constexpr std::size_t kMostOnALine = 64;
 
 constexpr const char* kScaleName = "loss scale";
 
-bool is_name_character(char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '/'; }
+bool may_be_in_loss_name(char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '/'; }
 
 // Goes from one rare letter of the word to the next, which is far quicker than from one first letter.
 std::size_t find_word(std::string_view text, std::string_view word, std::size_t from = 0) {
@@ -48,7 +48,7 @@ std::string_view number_at(std::string_view text) {
   if (after.empty() || after.starts_with("xx")) return printed;
   const bool seconds =
       after.starts_with(" s") && (after.size() == 2 || !is_letter(after[2]) || after.starts_with(" sec"));
-  const bool other = is_letter(printed.back()) ? is_name_character(after[0])
+  const bool other = is_letter(printed.back()) ? may_be_in_loss_name(after[0])
                                                : is_letter(after[0]) || after[0] == '%' || after[0] == ':' ||
                                                      seconds || after.starts_with(" ms");
   return other ? std::string_view() : printed;
@@ -88,7 +88,7 @@ std::size_t start_with_qualifier(std::string_view line, std::size_t start) {
   std::size_t word = start - 1;
   while (word > 0 && is_letter(line[word - 1])) --word;
   const bool shouted = line[start - 2] < 'a' && start - word > 4;
-  const bool glued = word > 0 && (is_name_character(line[word - 1]) || line[word - 1] == '=');
+  const bool glued = word > 0 && (may_be_in_loss_name(line[word - 1]) || line[word - 1] == '=');
   const auto text = line.substr(word, start - 1 - word);
   return text.size() < 2 || shouted || glued || text == "nan" || text == "inf" ? start : word;
 }
@@ -118,12 +118,12 @@ bool is_yolo_row(std::string_view line) {
 void add_fields_after(std::string_view lower, std::size_t from, LossLabel& label) {
   for (const std::string_view field : {"phase", "stage", "fold", "trial"}) {
     const auto at = find_word(lower, field, from);
-    if (at == std::string_view::npos || (at > 0 && is_name_character(lower[at - 1]))) continue;
+    if (at == std::string_view::npos || (at > 0 && may_be_in_loss_name(lower[at - 1]))) continue;
     const auto start = lower.find_first_not_of(" :='\"", at + field.size());
     if (start == std::string_view::npos || start == at + field.size()) continue;
     const auto rest = lower.substr(start);
     label.indices.push_back(
-        Span::of({rest.begin(), std::ranges::find_if_not(rest, is_name_character)}, lower));
+        Span::of({rest.begin(), std::ranges::find_if_not(rest, may_be_in_loss_name)}, lower));
     label.trial = label.trial || field == "trial";
   }
 }
@@ -197,7 +197,7 @@ void LossLocator::find_wrapping(LossLayout& layout) const {
   if (!text.ends_with(':') || !(layout.wrapped || mentions("it/s"))) return;
   const auto name = text.substr(text.rfind(' ') + 1);
   const Span span{Span::of(name, line_).start, name.size() - 1};
-  if (span.length <= kLongestName && contains(span.in(lower_), "loss")) layout.last_name = span;
+  if (span.length <= kLongestLossName && contains(span.in(lower_), "loss")) layout.last_name = span;
 }
 
 Span LossLocator::value_of_any(std::initializer_list<std::string_view> names) const {
@@ -228,10 +228,10 @@ void LossLocator::find_context(LossLayout& layout) const {
 Span LossLocator::name_around(std::size_t start, std::size_t length) const {
   std::size_t end = start + length;
   const auto goes_on = [&] {
-    return is_name_character(line_[end]) ||
+    return may_be_in_loss_name(line_[end]) ||
            (line_[end] == '.' && end + 1 < line_.size() && is_letter(line_[end + 1]));
   };
-  while (start > 0 && is_name_character(line_[start - 1])) --start;
+  while (start > 0 && may_be_in_loss_name(line_[start - 1])) --start;
   while (end < line_.size() && goes_on()) ++end;
   if (end - start == length) start = start_with_qualifier(line_, start);
   // MXNet: "Validation-CrossEntropy".
@@ -248,7 +248,7 @@ void LossLocator::find_named(std::string_view word, Measure measure, LossLayout&
     const Span span = name_around(at, word.size());
     const auto name = span.in(lower_);
     at = lower_.find(word, span.start + span.length);
-    const auto value = name.size() <= kLongestName && is_wanted(word, name)
+    const auto value = name.size() <= kLongestLossName && is_wanted(word, name)
                            ? value_at(line_.substr(span.start + span.length))
                            : "";
     if (value.empty()) continue;
@@ -305,7 +305,7 @@ bool LossLocator::read_columns(LossLayout& layout) {
     } else if (term) {
       columns.push_back(std::string(cell) + " loss");
     } else {
-      columns.push_back(contains(lower, "loss") ? shorten(cell, kLongestName) : "");
+      columns.push_back(contains(lower, "loss") ? shorten(cell, kLongestLossName) : "");
     }
     previous = cell;
   }

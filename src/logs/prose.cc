@@ -5,6 +5,7 @@
 #include <ranges>
 #include <string>
 
+#include "base/regex.h"
 #include "base/text.h"
 
 namespace jobmedic {
@@ -18,10 +19,6 @@ constexpr const char* kDataWord =
     R"(src|tgt|source|decoded|texts?|sentences?|utt\w*|inputs?|labels?|reviews?|query|tweet|story|gold|)"
     R"(user|assistant|human|bot|speaker|customer|agent|instruction|chosen|rejected|(?:model|sample) output)\b|)"
     R"(样本|样例|示例|生成|识别结果|转写|转录|预测|译文|原文|输入|回答|回复|文本|用户|助手|客服|评论|标签|字幕))";
-
-bool holds(std::string_view text, const RE2& expression) {
-  return RE2::PartialMatch({text.data(), text.size()}, expression);
-}
 
 // A logger's stamp, a table's row, a record with fields, a subtitle, or a string in quotes.
 bool has_machine_form(std::string_view line) {

@@ -2,12 +2,12 @@
 
 #include <re2/re2.h>
 
+#include "base/regex.h"
+
 namespace jobmedic {
 namespace {
 
 constexpr std::size_t kLongestName = 240;
-
-re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()}; }
 
 Frame bounded(Frame frame) {
   if (frame.file.size() > kLongestName)

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/regex.h"
 
 namespace jobmedic {
 namespace {
@@ -17,10 +18,6 @@ constexpr int kMostSettingTries = 200;
 Passage passage_of(SignatureRole role) {
   if (role == SignatureRole::detail) return Passage::message;
   return role == SignatureRole::waiting || role == SignatureRole::crash_site ? Passage::frame : Passage::line;
-}
-
-bool holds(std::string_view text, const RE2& expression) {
-  return RE2::PartialMatch({text.data(), text.size()}, expression);
 }
 
 std::unique_ptr<RE2> compile_key(const Signature& signature, const char* key, const std::string& source) {
@@ -133,7 +130,8 @@ SignatureMatch SignatureMatcher::describe(const Rule& rule, std::string_view tex
                        .cause = signature.cause,
                        .certainty = signature.certainty,
                        .fixes = signature.fixes,
-                       .note = signature.note};
+                       .note = signature.note,
+                       .remedy = signature.remedy};
   const RE2& pattern = *rule.expressions.pattern;
   const int count = pattern.NamedCapturingGroups().empty() ? 1 : pattern.NumberOfCapturingGroups() + 1;
   std::vector<re2::StringPiece> groups(static_cast<std::size_t>(count));

@@ -8,7 +8,7 @@ namespace jobmedic {
 namespace {
 
 constexpr std::size_t kMostCounters = 512;
-constexpr std::size_t kMostOnALine = 6;
+constexpr std::size_t kMostCountersOnALine = 6;
 
 constexpr auto kLabels = std::to_array<std::string_view>(
     {"step",    "iter",  "epoch",  "batch",       "iteration", "global_step", "steps",
@@ -122,7 +122,7 @@ std::optional<CounterSpot> share_loaded(std::string_view line) {
 
 std::vector<CounterSpot> locate_counters(std::string_view line) {
   std::vector<CounterSpot> spots;
-  for (auto rest = line; spots.size() < kMostOnALine;) {
+  for (auto rest = line; spots.size() < kMostCountersOnALine;) {
     rest = {std::ranges::find_if(rest, [](char c) { return is_digit(c); }), rest.end()};
     if (rest.empty()) break;
     const auto before = line.substr(0, line.size() - rest.size());

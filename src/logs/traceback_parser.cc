@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/regex.h"
 #include "logs/python_frames.h"
 
 namespace jobmedic {
@@ -15,10 +16,6 @@ constexpr std::size_t kMostRemembered = 16 * kKiB;
 constexpr int kMostForeignLines = 200;
 constexpr int kMostBetweenFrames = 4;
 constexpr Count kIntroductionReach = 3;
-constexpr Count kLongestMessage = 12;
-constexpr Count kLongestSummary = 120;  // Paddle and TensorFlow put a whole stack before the message
-
-re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()}; }
 
 // An ExceptionGroup draws a margin down the left.
 std::string_view without_bar(std::string_view line) {

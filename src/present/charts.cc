@@ -17,8 +17,6 @@ namespace {
 constexpr std::size_t kMostLines = 6;
 constexpr std::size_t kMostLosses = 4;
 
-std::string say(const char* id) { return words_for(Message{id}); }
-
 Point point(Millis time, std::optional<Count> value) {
   return {time, value ? std::optional(static_cast<double>(*value)) : std::nullopt};
 }
@@ -31,7 +29,7 @@ double highest(const Series& series) {
 
 Series process_memory(const Report& report, ProcessId id) {
   const auto member = report.members.find(id);
-  Series series{member != report.members.end() ? words_for(member->second.title) : say("who.unseen")};
+  Series series{member != report.members.end() ? words_for(member->second.title) : words_of("who.unseen")};
   const Process* process = report.timeline.find(id);
   const ProcessEnded end = process != nullptr ? process->end.value_or(ProcessEnded{}) : ProcessEnded{};
   for (const auto& sample : report.timeline.samples) {
@@ -51,7 +49,7 @@ void add_memory_limit(const Report& report, Chart& chart) {
   const MemoryPool* pool = telling != nullptr ? tightest_pool(*telling) : nullptr;
   if (pool == nullptr) return;
   const char* name = pool->name == kAddressSpacePool ? "chart.address-space" : "chart.cgroup";
-  Series total{.name = say(pool->name == kHostPool ? "chart.host" : name), .is_total = true};
+  Series total{.name = words_of(pool->name == kHostPool ? "chart.host" : name), .is_total = true};
   double job = 0;
   for (const auto& sample : report.timeline.samples) {
     const MemoryPool* same = find_pool(sample, pool->name);
@@ -69,7 +67,7 @@ void add_memory_limit(const Report& report, Chart& chart) {
 }
 
 Chart memory_chart(const Report& report) {
-  Chart chart{say("chart.memory"), Unit::bytes};
+  Chart chart{words_of("chart.memory"), Unit::bytes};
   std::vector<std::pair<Bytes, ProcessId>> largest;
   for (const auto& [id, peak] : peak_memory(report.timeline)) largest.emplace_back(-peak, id);
   std::ranges::sort(largest);
@@ -102,18 +100,18 @@ Series held(Series series, const Timeline& timeline) {
 }
 
 std::vector<Chart> gpu_charts(const Report& report) {
-  Chart memory{say("chart.gpu-memory"), Unit::bytes};
-  Chart busy{say("chart.gpu-busy"), Unit::percent};
+  Chart memory{words_of("chart.gpu-memory"), Unit::bytes};
+  Chart busy{words_of("chart.gpu-busy"), Unit::percent};
   for (const auto& readings : report.gpus) {
     const std::string name = fmt::format("GPU {}", readings.front().gpu.index);
     Series used{name};
-    Series own{say("chart.gpu-own")};
+    Series own{words_of("chart.gpu-own")};
     Series load{name};
     for (const auto& [time, gpu, share, estimated] : readings) {
       used.points.push_back(point(time, gpu.used));
       own.points.push_back(point(time, gpu.used ? std::optional(share) : std::nullopt));
       load.points.push_back(point(time, gpu.busy_percent));
-      if (estimated && share > 0) own.name = say("chart.gpu-own-estimated");
+      if (estimated && share > 0) own.name = words_of("chart.gpu-own-estimated");
       // Among unlike cards, the largest.
       memory.limit = std::max(memory.limit, point(time, gpu.total).value);
     }
@@ -146,7 +144,7 @@ Chart cpu_chart(const Timeline& timeline, Period period) {
   std::vector<Point> totals;
   totals.reserve(timeline.samples.size());
   for (const auto& sample : timeline.samples) totals.push_back({sample.time, seconds(sample.job_cpu)});
-  return {.title = say("chart.cpu"), .series = {{.points = rate_of(totals, period)}}, .least_top = 1};
+  return {.title = words_of("chart.cpu"), .series = {{.points = rate_of(totals, period)}}, .least_top = 1};
 }
 
 Chart step_chart(const Timeline& timeline, Period period) {

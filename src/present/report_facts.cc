@@ -14,9 +14,9 @@ namespace {
 
 using Facts = std::vector<Fact>;
 
-std::string say(const char* id) { return words_for(Message{id}); }
-
-std::string or_unknown(const std::string& text) { return text.empty() ? say("report.not-recorded") : text; }
+std::string or_unknown(const std::string& text) {
+  return text.empty() ? words_of("report.not-recorded") : text;
+}
 
 Argument known(std::optional<Bytes> bytes) {
   return bytes ? Argument(Size{*bytes}) : nested({"report.not-recorded"});
@@ -26,11 +26,12 @@ Facts system_facts(const Report& report) {
   // In the order of Platform.
   constexpr std::array kPlatforms{"report.plain", "report.container", "report.kubernetes", "report.slurm"};
   const RunStarted& run = report.timeline.run;
-  Facts facts{{say("report.host"), or_unknown(run.host)},
-              {say("report.operating-system"), or_unknown(run.system)},
-              {say("report.kernel"), or_unknown(run.kernel)}};
+  Facts facts{{words_of("report.host"), or_unknown(run.host)},
+              {words_of("report.operating-system"), or_unknown(run.system)},
+              {words_of("report.kernel"), or_unknown(run.kernel)}};
   if (report.from_core) return facts;
-  facts.push_back({say("report.platform"), say(kPlatforms.at(static_cast<std::size_t>(run.platform)))});
+  facts.push_back(
+      {words_of("report.platform"), words_of(kPlatforms.at(static_cast<std::size_t>(run.platform)))});
   Count processes = 0;
   Count threads = 0;
   for (const auto& sample : report.timeline.samples) {
@@ -38,8 +39,8 @@ Facts system_facts(const Report& report) {
     threads = std::max(threads, sample.thread_count);
   }
   const Message size{"report.job-size-value", {{"processes", processes}, {"threads", threads}}};
-  if (processes > 0) facts.push_back({say("report.job-size"), words_for(size)});
-  facts.push_back({say(run.attached_at ? "report.attached" : "report.started"),
+  if (processes > 0) facts.push_back({words_of("report.job-size"), words_for(size)});
+  facts.push_back({words_of(run.attached_at ? "report.attached" : "report.started"),
                    local_time(run.since_epoch + run.attached_at.value_or(0ms), "%Y-%m-%d %H:%M:%S %z")});
   return facts;
 }
@@ -48,15 +49,15 @@ Facts version_facts(const Timeline& timeline) {
   Facts facts;
   for (const auto& trait : timeline.traits) {
     if (trait.kind == TraitKind::software)
-      facts.push_back({trait.name, trait.detail.empty() ? say("report.version-unknown") : trait.detail});
+      facts.push_back({trait.name, trait.detail.empty() ? words_of("report.version-unknown") : trait.detail});
   }
-  if (facts.empty()) facts.push_back({say("report.software"), say("report.not-recorded")});
+  if (facts.empty()) facts.push_back({words_of("report.software"), words_of("report.not-recorded")});
   if (const GpuSample* gpus = timeline.gpus_at(Millis::max())) {
     const Count cuda = gpus->cuda_version.value_or(0);
     const Message both{
         "report.driver-value",
         {{"driver", gpus->driver}, {"cuda", fmt::format("{}.{}", cuda / 1000, cuda % 1000 / 10)}}};
-    facts.push_back({say("report.driver"), cuda > 0 ? words_for(both) : or_unknown(gpus->driver)});
+    facts.push_back({words_of("report.driver"), cuda > 0 ? words_for(both) : or_unknown(gpus->driver)});
   }
   facts.push_back({"jobmedic", or_unknown(timeline.run.version)});
   return facts;
@@ -76,12 +77,12 @@ std::optional<Rlimits> rlimits_of(const Report& report) {
 
 void add_rlimits(const std::optional<Rlimits>& limits, Facts& facts) {
   if (!limits) {
-    facts.push_back({"ulimit", say("report.not-recorded")});
+    facts.push_back({"ulimit", words_of("report.not-recorded")});
     return;
   }
   const auto add = [&](const char* id, std::optional<Count> value, bool is_size) {
     const auto spelled = is_size ? format_bytes(value.value_or(0)) : std::to_string(value.value_or(0));
-    facts.push_back({say(id), value ? spelled : say("report.unlimited")});
+    facts.push_back({words_of(id), value ? spelled : words_of("report.unlimited")});
   };
   add("report.open-files", limits->open_files, false);
   add("report.user-processes", limits->processes, false);
@@ -105,11 +106,11 @@ Facts limit_facts(const Report& report) {
       if (const MemoryPool* same = find_pool(other, pool.name)) peak = std::max(peak, same->used);
     }
     const char* label = pool.name == kAddressSpacePool ? "report.address-space" : "report.cgroup-memory";
-    facts.push_back({say(pool.name == kHostPool ? "report.host-memory" : label),
+    facts.push_back({words_of(pool.name == kHostPool ? "report.host-memory" : label),
                      words_for(Message{"report.pool-value",
                                        {{"limit", Size{pool.limit.value_or(0)}}, {"peak", Size{peak}}}})});
   }
-  if (facts.empty()) facts.push_back({say("report.host-memory"), say("report.not-recorded")});
+  if (facts.empty()) facts.push_back({words_of("report.host-memory"), words_of("report.not-recorded")});
   for (const auto& volume : sample.volumes) {
     facts.push_back({words_for(Message{"report.volume", {{"mount", volume.mount}}}),
                      words_for(Message{"report.volume-value",
@@ -143,7 +144,8 @@ Facts gpu_facts(const Report& report) {
     facts.push_back({fmt::format("GPU {}", gpu.index), words_for(value)});
   }
   if (facts.empty())
-    facts.push_back({"GPU", say(report.timeline.gpu_samples.empty() ? "report.no-driver" : "report.no-gpu")});
+    facts.push_back(
+        {"GPU", words_of(report.timeline.gpu_samples.empty() ? "report.no-driver" : "report.no-gpu")});
   for (const auto& xid : report.timeline.xids | std::views::take(5))
     facts.push_back({fmt::format("GPU {}", xid.index),
                      fmt::format("Xid {}, {}", xid.number, clock_time(report.timeline, xid.time))});
@@ -153,9 +155,9 @@ Facts gpu_facts(const Report& report) {
 }  // namespace
 
 std::vector<FactSheet> fact_sheets(const Report& report) {
-  return {{say("report.system"), system_facts(report)},
-          {say("report.versions"), version_facts(report.timeline)},
-          {say("report.limits"), limit_facts(report)},
+  return {{words_of("report.system"), system_facts(report)},
+          {words_of("report.versions"), version_facts(report.timeline)},
+          {words_of("report.limits"), limit_facts(report)},
           {"GPU", gpu_facts(report)}};
 }
 
@@ -197,8 +199,8 @@ std::vector<Message> attempt_lines(const Report& report) {
     const char* fine = running ? "list.running" : "list.healthy";
     const char* unchanged = lines.empty() ? "report.as-given" : "report.unchanged";
     lines.push_back({"report.attempt",
-                     {{"changes", changes.empty() ? say(unchanged) : changes},
-                      {"result", cause == cause::kNone ? say(fine) : cause},
+                     {{"changes", changes.empty() ? words_of(unchanged) : changes},
+                      {"result", cause == cause::kNone ? words_of(fine) : cause},
                       {"run", attempt.run}}});
   }
   return lines;

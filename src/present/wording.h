@@ -9,6 +9,7 @@ namespace jobmedic {
 // A message in words. The result is always printable, whatever the job or a record put into it.
 std::string words_for(const Message& message);
 std::string words_for(const Note& note);
+inline std::string words_of(const char* id) { return words_for(Message{id}); }
 
 // The same for the same failure, whatever the pids, sizes and times. Empty for a healthy run.
 std::string fingerprint(const Verdict& verdict);

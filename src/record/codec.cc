@@ -7,17 +7,12 @@
 #include "base/error.h"
 #include "record/enum_names.h"
 #include "record/event_fields.h"
+#include "record/event_kinds.h"
 
 namespace jobmedic {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-// In the order of Event's alternatives.
-constexpr std::array<std::string_view, std::variant_size_v<Event>> kKinds{
-    "run",       "process", "exit",     "sample", "oom",        "signal",    "progress",
-    "traceback", "match",   "forecast", "gap",    "stall-kill", "end",       "backtrace",
-    "survey",    "crash",   "loss",     "gpus",   "xid",        "dismissal", "trait"};
 
 template <class T, template <class...> class Template>
 constexpr bool kIs = false;
@@ -106,21 +101,24 @@ void unpack(const Json& json, T& value, Count largest = 0) {
   }
 }
 
-template <std::size_t Index = 0>
-std::optional<Event> blank_event(std::string_view kind) {
-  if constexpr (Index < kKinds.size()) {
-    return kind == kKinds[Index] ? Event(std::in_place_index<Index>) : blank_event<Index + 1>(kind);
-  } else {
-    return std::nullopt;
-  }
+std::optional<Event> blank_event(std::string_view name) {
+  std::optional<Event> event;
+  for_each_kind([&]<class Kind>(const Kind& kind) {
+    if (kind.name == name) event.emplace(typename Kind::Type{});
+  });
+  return event;
 }
 
 }  // namespace
 
 std::string encode(const Event& event) {
-  Json object{{"kind", kKinds.at(event.index())}};
+  Json object;
+  const auto pack_event = [&]<class E>(E& value) {
+    object["kind"] = kind_of<E>().name;
+    pack_fields(value, object);
+  };
   // NOLINTNEXTLINE(*-const-cast): `fields` is shared with reading; packing changes nothing.
-  std::visit([&](auto& value) { pack_fields(value, object); }, const_cast<Event&>(event));
+  std::visit(pack_event, const_cast<Event&>(event));
   return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

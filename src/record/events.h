@@ -235,6 +235,10 @@ struct Traceback {
   bool headless = false;  // frames alone, which may be a warning's; only in a pasted log, so never stored
 };
 
+// How many lines an error's message may take. Paddle and TensorFlow put a whole stack into their summary.
+inline constexpr Count kLongestMessage = 12;
+inline constexpr Count kLongestSummary = 120;
+
 enum class Occasion : std::uint8_t { crash, dump, dump_while_busy };
 
 // A stack that a crash handler printed, or that someone took of a live program.
@@ -275,7 +279,8 @@ struct SignatureMatch {
   Words fixes;  // message ids, or the sentences of a user's rule
   std::optional<int> rank;
   std::string note;
-  Count steps = 0;  // that had been counted by then
+  Count steps = 0;       // that had been counted by then
+  std::string remedy{};  // the name of one that the rule adds to those of its cause
 
   // Empty if the rule has no such group, or it took no part in the match.
   [[nodiscard]] std::string capture(const std::string& name) const {
@@ -361,6 +366,7 @@ struct RunEnded {
   Millis time{};
 };
 
+// Each has a row in event_kinds.h, and its fields in event_fields.h.
 using Event = std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress,
                            Traceback, SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded, Backtrace,
                            Survey, Crash, LossCurve, GpuSample, Xid, Dismissal, Trait>;

@@ -72,31 +72,6 @@ bool is_importing(std::span<const Frame> stack) {
   return std::ranges::any_of(stack, [](const Frame& frame) { return frame.function == "_find_and_load"; });
 }
 
-const Frame* training_frame(std::span<const Frame> stack) {
-  struct Known {
-    std::string_view folder;
-    std::string_view function;
-  };
-  static constexpr auto kKnown = std::to_array<Known>({
-      {"/torch/autograd/", "backward"},
-      {"/torch/autograd/", "grad"},
-      {"/torch/optim/", "step"},
-      {"/torch/amp/", "step"},
-      {"/paddle/base/dygraph/", "backward"},
-      {"/paddle/fluid/dygraph/", "backward"},
-      {"/paddle/optimizer/", "step"},
-      {"/paddle/optimizer/", "minimize"},
-      {"/tensorflow/python/eager/", "gradient"},
-      {"/keras/", "apply_gradients"},
-      {"/keras/", "fit"},
-  });
-  return innermost(stack, [](const Frame& frame) {
-    return std::ranges::any_of(kKnown, [&](const Known& known) {
-      return frame.function == known.function && contains(frame.file, known.folder);
-    });
-  });
-}
-
 void shorten_stack(Stack& stack, std::size_t most) {
   const auto outer = static_cast<std::ptrdiff_t>(most * 2 / 7);
   const auto inner = static_cast<std::ptrdiff_t>(most / 4);

@@ -42,9 +42,6 @@ bool is_plumbing(const Frame& frame);
 // Whether the stack is inside an import.
 bool is_importing(std::span<const Frame> stack);
 
-// The innermost frame of a framework's backward pass, optimiser or compiled training loop, or null.
-const Frame* training_frame(std::span<const Frame> stack);
-
 // Keeps the outermost and innermost frames, and prefers the job's own code to libraries between them.
 void shorten_stack(Stack& stack, std::size_t most);
 

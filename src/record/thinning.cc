@@ -4,6 +4,8 @@
 #include <csignal>
 #include <set>
 
+#include "record/event_kinds.h"
+
 namespace jobmedic {
 namespace {
 
@@ -88,24 +90,28 @@ void drop_chatter(std::vector<Progress>& progress, std::size_t recent) {
   keep_marked(progress, marked);
 }
 
+struct Thinner {
+  Allowance allowance;
+  std::vector<Millis> moments;
+
+  void operator()(auto& /*events*/, keep::All /*rule*/) const {}
+  void operator()(std::map<ProcessId, Process>& /*thinned_first*/, keep::WithTree /*rule*/) const {}
+  void operator()(auto& events, keep::Ends rule) const { keep_ends(events, allowance.findings / rule.share); }
+  void operator()(auto& events, keep::Spread rule) const {
+    thin_series(events, {allowance.recent / rule.recent_share, allowance.spread / rule.older_share, 0},
+                moments);
+  }
+  void operator()(std::vector<Progress>& progress, keep::Steps /*rule*/) const {
+    drop_chatter(progress, allowance.recent / 2);
+    thin_series(progress, allowance, moments);
+  }
+};
+
 }  // namespace
 
 void thin(Timeline& timeline, const Allowance& allowance) {
-  const auto moments = thin_processes(timeline, allowance);
-  thin_series(timeline.samples, allowance, moments);
-  // A sample of eight GPUs is as large as ten others.
-  thin_series(timeline.gpu_samples, {allowance.recent / 2, allowance.spread / 3, allowance.findings},
-              moments);
-  keep_ends(timeline.xids, allowance.findings);
-  drop_chatter(timeline.progress, allowance.recent / 2);
-  thin_series(timeline.progress, allowance, moments);
-  keep_ends(timeline.oom_kills, allowance.findings);
-  keep_ends(timeline.signals, allowance.findings);
-  keep_ends(timeline.tracebacks, allowance.findings);
-  keep_ends(timeline.matches, allowance.findings);
-  keep_ends(timeline.backtraces, allowance.findings / 4);
-  keep_ends(timeline.losses, allowance.findings / 2);
-  keep_ends(timeline.crashes, allowance.findings / 10);
+  const Thinner thinner{allowance, thin_processes(timeline, allowance)};
+  for_each_kind([&](const auto& kind) { thinner(timeline.*kind.store, kind.keep); });
 }
 
 }  // namespace jobmedic

@@ -2,61 +2,81 @@
 
 #include <algorithm>
 
+#include "record/event_kinds.h"
+
 namespace jobmedic {
 namespace {
 
-struct Applier {
-  Timeline& timeline;  // NOLINT(*-ref-data-members): lives for one call
+using Processes = std::map<ProcessId, Process>;
 
-  void operator()(RunStarted e) const { timeline.run = std::move(e); }
-  void operator()(ProcessSeen e) const {
-    const ProcessId id = e.id;
-    timeline.processes[id].seen = std::move(e);
+template <class Store, class E>
+void store(Store& place, E event) {
+  if constexpr (std::is_same_v<Store, std::vector<E>>) {
+    place.push_back(std::move(event));
+  } else {
+    place = std::move(event);
   }
-  void operator()(const ProcessEnded& e) const {
-    if (const auto known = timeline.processes.find(e.id); known != timeline.processes.end())
-      known->second.end = e;
+}
+
+void store(Processes& processes, ProcessSeen seen) {
+  const ProcessId id = seen.id;
+  processes[id].seen = std::move(seen);
+}
+
+void store(Processes& processes, ProcessEnded end) {
+  if (const auto known = processes.find(end.id); known != processes.end()) known->second.end = std::move(end);
+}
+
+void store(std::vector<Gap>& gaps, Gap gap) {
+  std::erase_if(gaps, [&](const Gap& older) { return older.what == gap.what; });
+  gaps.push_back(std::move(gap));
+}
+
+// One that was still being printed comes again, longer.
+void store(std::vector<Backtrace>& all, Backtrace backtrace) {
+  if (!all.empty() && all.back().quote.line == backtrace.quote.line && all.back().time == backtrace.time)
+    all.pop_back();
+  all.push_back(std::move(backtrace));
+}
+
+// A crash is recorded at once, and again when its native frames have names.
+void store(std::vector<Crash>& crashes, Crash crash) {
+  std::erase_if(crashes, [&](const Crash& older) { return older.process.id == crash.process.id; });
+  crashes.push_back(std::move(crash));
+}
+
+void store(std::vector<LossCurve>& curves, LossCurve curve) {
+  const auto older = std::ranges::find(curves, curve.name, &LossCurve::name);
+  (older != curves.end() ? *older : curves.emplace_back()) = std::move(curve);
+}
+
+// The last seconds before a failure are added afterwards, between those that were recorded as they came.
+void store(std::vector<GpuSample>& all, GpuSample sample) {
+  const auto place = std::ranges::upper_bound(all, sample.time, {}, &GpuSample::time);
+  all.insert(place, std::move(sample));
+}
+
+void store(std::vector<Trait>& traits, Trait trait) {
+  const auto is_same = [&](const Trait& other) {
+    return other.kind == trait.kind && other.name == trait.name;
+  };
+  if (std::ranges::none_of(traits, is_same)) traits.push_back(std::move(trait));
+}
+
+template <class E, class Store>
+void visit_stored(const Store& place, const std::function<void(const Event&)>& visit) {
+  if constexpr (std::is_same_v<Store, std::vector<E>>) {
+    std::ranges::for_each(place, visit);
+  } else if constexpr (std::is_same_v<Store, std::optional<E>>) {
+    if (place) visit(*place);
+  } else if constexpr (std::is_same_v<E, ProcessSeen>) {
+    for (const auto& [id, process] : place) visit(process.seen);
+  } else if constexpr (std::is_same_v<E, ProcessEnded>) {
+    for (const auto& [id, process] : place) visit_stored<E>(process.end, visit);
+  } else {
+    visit(place);
   }
-  void operator()(Sample e) const { timeline.samples.push_back(std::move(e)); }
-  void operator()(OomKills e) const { timeline.oom_kills.push_back(std::move(e)); }
-  void operator()(SignalReceived e) const { timeline.signals.push_back(std::move(e)); }
-  void operator()(Progress e) const { timeline.progress.push_back(std::move(e)); }
-  void operator()(Traceback e) const { timeline.tracebacks.push_back(std::move(e)); }
-  void operator()(SignatureMatch e) const { timeline.matches.push_back(std::move(e)); }
-  void operator()(MemoryForecast e) const { timeline.forecast = std::move(e); }
-  void operator()(Gap e) const {
-    std::erase_if(timeline.gaps, [&](const Gap& older) { return older.what == e.what; });
-    timeline.gaps.push_back(std::move(e));
-  }
-  void operator()(Backtrace e) const {
-    // One that was still being printed comes again, longer.
-    auto& all = timeline.backtraces;
-    if (!all.empty() && all.back().quote.line == e.quote.line && all.back().time == e.time) all.pop_back();
-    all.push_back(std::move(e));
-  }
-  void operator()(Survey e) const { timeline.survey = std::move(e); }
-  void operator()(Crash e) const {
-    // A crash is recorded at once, and again when its native frames have names.
-    std::erase_if(timeline.crashes, [&](const Crash& older) { return older.process.id == e.process.id; });
-    timeline.crashes.push_back(std::move(e));
-  }
-  void operator()(LossCurve e) const {
-    const auto older = std::ranges::find(timeline.losses, e.name, &LossCurve::name);
-    (older != timeline.losses.end() ? *older : timeline.losses.emplace_back()) = std::move(e);
-  }
-  void operator()(GpuSample e) const {
-    // The last seconds before a failure are added afterwards, between those that were recorded as they came.
-    auto& all = timeline.gpu_samples;
-    all.insert(std::ranges::upper_bound(all, e.time, {}, &GpuSample::time), std::move(e));
-  }
-  void operator()(Xid e) const { timeline.xids.push_back(e); }
-  void operator()(Dismissal e) const { timeline.dismissal = std::move(e); }
-  void operator()(Trait e) const {
-    if (timeline.find(e.kind, e.name) == nullptr) timeline.traits.push_back(std::move(e));
-  }
-  void operator()(StallKill e) const { timeline.stall_kill = e; }
-  void operator()(RunEnded e) const { timeline.ended = e; }
-};
+}
 
 template <class T>
 const T* latest_up_to(const std::vector<T>& events, Millis time) {
@@ -66,22 +86,13 @@ const T* latest_up_to(const std::vector<T>& events, Millis time) {
 
 }  // namespace
 
-void Timeline::apply(Event event) { std::visit(Applier{*this}, std::move(event)); }
+void Timeline::apply(Event event) {
+  std::visit([&]<class E>(E& value) { store(this->*kind_of<E>().store, std::move(value)); }, event);
+}
 
 void Timeline::for_each_event(const std::function<void(const Event&)>& visit) const {
-  const auto visit_all = [&](const auto&... lists) { (std::ranges::for_each(lists, visit), ...); };
-  visit(run);
-  for (const auto& [id, process] : processes) {
-    visit(process.seen);
-    if (process.end) visit(*process.end);
-  }
-  visit_all(gaps, oom_kills, signals, tracebacks, matches, backtraces, crashes, losses, progress, samples,
-            gpu_samples, xids, traits);
-  if (dismissal) visit(*dismissal);
-  if (survey) visit(*survey);
-  if (forecast) visit(*forecast);
-  if (stall_kill) visit(*stall_kill);
-  if (ended) visit(*ended);
+  for_each_kind(
+      [&]<class Kind>(const Kind& kind) { visit_stored<typename Kind::Type>(this->*kind.store, visit); });
 }
 
 const Process* Timeline::find(std::optional<ProcessId> id) const {

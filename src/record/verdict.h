@@ -74,9 +74,7 @@ enum class RunState : std::uint8_t { running, finished, cut_off };
 
 inline constexpr std::size_t kMostEvidence = 8;
 
-// Why memory ran out, as far as that decides what to change.
-enum class MemoryHog : std::uint8_t { unknown, program, workers, leak, files, others };
-
+// A diagnosis in messages, for presenting. What acts on a fault asks the diagnosis instead.
 struct Verdict {
   std::string cause = cause::kNone;
   Certainty certainty = Certainty::confirmed;
@@ -91,14 +89,6 @@ struct Verdict {
   Words identity;
   RunState state = RunState::running;
   std::optional<int> exit_status;
-  // For comparing it with those of other nodes.
-  std::optional<Millis> onset;
-  bool relayed = false;    // the error only reports another process's failure
-  bool signalled = false;  // the whole job was told to end
-
-  // For choosing a remedy.
-  std::optional<ProcessId> culprit;
-  MemoryHog hog = MemoryHog::unknown;
 
   // The user ended the job at the keyboard, and needs no explanation of that.
   bool self_evident = false;

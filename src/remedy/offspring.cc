@@ -12,9 +12,9 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "probe/process_handle.h"
-#include "probe/process_list.h"
-#include "probe/surroundings.h"
+#include "probe/host/surroundings.h"
+#include "probe/process/process_handle.h"
+#include "probe/process/process_list.h"
 #include "record/headroom.h"
 
 namespace jobmedic {

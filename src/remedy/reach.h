@@ -7,7 +7,7 @@
 #include <string>
 
 #include "record/folder.h"
-#include "remedy/saved_files.h"
+#include "remedy/heal/saved_files.h"
 #include "remedy/treatment.h"
 
 namespace jobmedic {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/settings.h"
+#include "diagnose/job/settings.h"
 
 namespace jobmedic {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "stacks/modules.h"
-#include "stacks/python_reader.h"
+#include "stacks/python/python_reader.h"
 
 namespace jobmedic {
 

@@ -1,7 +1,7 @@
 option(JOBMEDIC_FUZZ "Instrument the libraries and build the libFuzzer targets; needs clang" OFF)
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *_fuzzer.cc)
-set(layers base record catalogue stacks probe logs diagnose present)
+set(layers base record catalogue stacks probe logs diagnose present supervise hostcheck)
 
 if(NOT JOBMEDIC_FUZZ)
   # Never built. It puts the sources into compile_commands.json, for the linter.

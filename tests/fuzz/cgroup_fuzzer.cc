@@ -2,8 +2,8 @@
 
 #include "../unit/scratch_folder.h"
 #include "invariants.h"
-#include "probe/cgroups.h"
-#include "probe/host.h"
+#include "probe/host/cgroups.h"
+#include "probe/host/host.h"
 #include "record/headroom.h"
 
 namespace jobmedic {

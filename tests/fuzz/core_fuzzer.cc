@@ -3,7 +3,7 @@
 #include "invariants.h"
 #include "memory_file.h"
 #include "stacks/core_file.h"
-#include "stacks/symbolise.h"
+#include "stacks/native/symbolise.h"
 
 namespace jobmedic {
 namespace {

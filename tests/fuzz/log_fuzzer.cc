@@ -1,6 +1,6 @@
 // Logs from their bytes to a verdict. A form feed starts another rank's file.
 
-#include "diagnose/log_judge.h"
+#include "diagnose/judge.h"
 #include "logs/log_reader.h"
 #include "memory_file.h"
 #include "present/json.h"
@@ -28,7 +28,7 @@ void fuzz(std::string_view input) {
   }
   if (logs.empty()) return;
   for (const bool stuck : {false, true}) {
-    const Verdict verdict = judge_logs(logs, stuck);
+    const Verdict verdict = judge(logs, stuck);
     require(Catalogue::built_in().find_cause(verdict.cause) != nullptr, verdict.cause);
     require_sound(verdict, log_verdict_json(verdict, sources),
                   render_log_verdict(verdict, logs.size() > 1, kNarrow));

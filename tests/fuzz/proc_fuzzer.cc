@@ -1,13 +1,13 @@
 // The parsers of what the kernel, Slurm and a Python say. Each is given the same text.
 
+#include "hostcheck/frameworks.h"
 #include "invariants.h"
-#include "probe/frameworks.h"
-#include "probe/memory_meter.h"
-#include "probe/mounts.h"
-#include "probe/roles.h"
-#include "probe/slurm.h"
-#include "probe/sockets.h"
-#include "probe/thread_files.h"
+#include "probe/host/mounts.h"
+#include "probe/host/slurm.h"
+#include "probe/process/memory_meter.h"
+#include "probe/process/roles.h"
+#include "probe/threads/sockets.h"
+#include "probe/threads/thread_files.h"
 
 namespace jobmedic {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "../unit/python_image.h"
 #include "invariants.h"
-#include "stacks/python_lines.h"
+#include "stacks/python/python_lines.h"
 
 namespace jobmedic {
 namespace {

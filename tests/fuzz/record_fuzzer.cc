@@ -4,11 +4,10 @@
 
 #include <random>
 
+#include "diagnose/advice/stack_groups.h"
+#include "diagnose/advice/wait_map.h"
 #include "diagnose/cluster.h"
-#include "diagnose/fault_moment.h"
 #include "diagnose/judge.h"
-#include "diagnose/stack_groups.h"
-#include "diagnose/wait_map.h"
 #include "present/json.h"
 #include "present/stack_text.h"
 #include "record/codec.h"
@@ -98,7 +97,7 @@ void fuzz(std::string_view input) {
   const StackListing listing = list_stacks(timeline);
   require_printable_lines(stacks_json(listing));
   require_printable_lines(render_stacks(listing, kNarrow));
-  const auto waiters = map_waits(timeline, final_stall(timeline, verdict));
+  const auto waiters = map_waits(timeline, diagnose(timeline).job().ending.stall);
   for (const auto& waiter : waiters)
     require(std::ranges::all_of(waiter.awaits, [&](std::size_t other) { return other < waiters.size(); }));
 

@@ -11,7 +11,7 @@ targets=("${@:2}")
 
 if [[ ! -e $build/build.ninja ]]; then
   compiler=$(command -v clang++-22 clang++-19 clang++ | head -n 1 || true)
-  cmake -S "$root" -B "$build" -G Ninja -DJOBMEDIC_FUZZ=ON -DJOBMEDIC_PRECOMPILE=ON -DCMAKE_BUILD_TYPE=None \
+  cmake -S "$root" -B "$build" -G Ninja -DJOBMEDIC_FUZZ=ON -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_CXX_COMPILER="${compiler:?clang is not installed}"
 fi
 cmake --build "$build" -j "${JOBS:-$(nproc)}" --target "${targets[@]/%/_fuzzer}"

@@ -47,7 +47,7 @@ def test_every_supported_version_is_here():
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 def test_the_committed_layouts_are_those_of_the_headers():
     generated = subprocess.check_output(["python3", ROOT / "scripts/python_layouts.py", *CONDA], text=True)
-    assert generated == (ROOT / "src/stacks/python_layouts.inc").read_text()
+    assert generated == (ROOT / "src/stacks/python/python_layouts.inc").read_text()
 
 
 @every_python

@@ -26,14 +26,19 @@ def signatures():
         yield from tomli.loads(file.read_text())["signature"]
 
 
+def knowledge(name):
+    return tomli.loads(text_of(f"rules/knowledge/{name}.toml"))
+
+
 def test_every_message_is_both_defined_and_used():
     defined = {name for name in messages("en") if not name.startswith("certainty.")}
     sections = "|".join({name.split(".")[0] for name in defined})
-    layers = ("diagnose", "present", "supervise", "record", "cli", "logs", "remedy", "datacheck")
-    users = "".join(text_of(f"src/{layer}/*.{kind}") for layer in layers for kind in ("cc", "h"))
+    layers = ("diagnose", "present", "supervise", "record", "cli", "logs", "remedy", "hostcheck", "datacheck")
+    users = "".join(text_of(f"src/{layer}/**/*.{kind}") for layer in layers for kind in ("cc", "h"))
     used = set(re.findall(rf'"((?:{sections})\.[a-z0-9-]+)"', users))
-    used |= set(re.findall(r'"(gap\.[a-z-]+)"', text_of("src/probe/*.cc")))
+    used |= set(re.findall(r'"(gap\.[a-z-]+)"', text_of("src/probe/**/*.cc")))
     used |= {name.replace(".", "-fix.") for name in used if name.startswith("defect.")}
+    used |= {entry["meaning"] for entry in knowledge("xids").values()}
     for rule in signatures():
         used |= {*rule.get("fixes", []), *filter(None, [rule.get("note")])}
     causes = tomli.loads(text_of("rules/en/causes.toml"))["cause"]
@@ -66,3 +71,17 @@ def test_every_cause_can_be_named_and_has_both_languages(medic):
     assert [(a["id"], a["meaning"] != b["meaning"]) for a, b in zip(english, chinese, strict=True)] == [
         (cause["id"], True) for cause in chinese
     ]
+
+
+def test_knowledge_covers_every_cause_and_names_only_remedies_that_exist():
+    causes = knowledge("causes")
+    assert list(causes) == [cause["id"] for cause in tomli.loads(text_of("rules/en/causes.toml"))["cause"]]
+    named = {name for cause in causes.values() for name in cause.get("remedies", [])}
+    named |= {rule["remedy"] for rule in signatures() if "remedy" in rule}
+    named |= set(re.findall(r'cure_named\("([a-z-]+)"', text_of("src/**/*.cc")))
+    assert named == set(knowledge("remedies"))
+
+
+def test_the_hook_in_the_job_knows_the_same_trainers():
+    listed = re.search(r"COUNTING_TRAINERS = \((.*?)\)", text_of("src/remedy/inside/sitecustomize.py"), re.S)
+    assert re.findall(r'"(.+)"', listed[1]) == [trainer["mark"] for trainer in knowledge("trainers").values()]

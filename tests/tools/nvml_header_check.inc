@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "probe/nvml_abi.h"
+#include "probe/device/nvml_abi.h"
 
 namespace {
 

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-#include "probe/nvml_abi.h"
+#include "probe/device/nvml_abi.h"
 
 namespace {
 

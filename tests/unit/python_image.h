@@ -3,12 +3,12 @@
 #include <array>
 #include <cstring>
 
-#include "stacks/python_reader.h"
+#include "stacks/python/python_reader.h"
 
 namespace jobmedic {
 
 inline constexpr std::array kPythonLayouts{
-#include "stacks/python_layouts.inc"
+#include "stacks/python/python_layouts.inc"
 };
 
 // The memory of a CPython whose one thread is three calls deep in "step" of train.py, for a test to damage.

@@ -12,7 +12,6 @@
 namespace jobmedic::secrets {
 namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
 constexpr std::size_t kMostItems = 64;
 
 // The scheme of an Authorization header is no secret.

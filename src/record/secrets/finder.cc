@@ -11,8 +11,6 @@
 namespace jobmedic::secrets {
 namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
-
 // A cheap test that spares nearly every line all the rest.
 bool may_hold_secret(std::string_view text) {
   // Every name that secrecy_of knows must match. Counts of tokens are in each line of many jobs, and must

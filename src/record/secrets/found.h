@@ -11,6 +11,8 @@ inline constexpr std::string_view kMask = "***";
 
 namespace secrets {
 
+inline constexpr auto kNowhere = std::string_view::npos;
+
 // How much a name says about its value. The less it says, the more the value must look the part.
 enum class Secrecy : std::uint8_t {
   none,

@@ -10,8 +10,6 @@
 namespace jobmedic::secrets {
 namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
-
 struct Shape {
   std::string_view prefixes;
   std::string_view marks;
@@ -55,7 +53,7 @@ bool is_made_of_words(std::string_view body) {
 
 // The length of the token that starts `text`, or 0.
 std::size_t token_length(std::string_view text) {
-  constexpr std::size_t kShortestPiece = 7;
+  constexpr std::size_t kShortestStump = 7;
   // No prefix starts with another, so the one just before the text in order is the only candidate.
   const auto after = std::ranges::upper_bound(prefixes(), text, {}, &Prefix::text);
   if (after == prefixes().begin() || !text.starts_with(std::prev(after)->text)) return 0;
@@ -67,7 +65,7 @@ std::size_t token_length(std::string_view text) {
   body = body.substr(0, body.find_last_not_of('.') + 1);
   const auto rest = text.substr(prefix.size() + body.size());
   const bool cut = rest.starts_with("...") || rest.starts_with("…") || rest.starts_with(" [...]");
-  const bool enough = body.size() >= shape->shortest || (cut && looks_random(body, kShortestPiece));
+  const bool enough = body.size() >= shape->shortest || (cut && looks_random(body, kShortestStump));
   return enough && !is_made_of_words(body) ? prefix.size() + body.size() : 0;
 }
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(os.path.abspath(__file__))
 LOADER_MODULES = ("torch.utils.data.dataloader", "paddle.io.reader", "paddle.fluid.reader")
 ONLY_WITH_WORKERS = ("prefetch_factor", "persistent_workers", "multiprocessing_context", "timeout")
-# These work out their steps from a batch size of their own. src/diagnose/cures.cc has the same list.
+# These work out their steps from a batch size of their own. rules/knowledge/trainers.toml has the same list.
 COUNTING_TRAINERS = (
     "/transformers/trainer",
     "/paddlenlp/trainer/",

@@ -1,0 +1,80 @@
+#include "diagnose/advice/advise.h"
+
+#include "diagnose/advice/accounts.h"
+#include "diagnose/advice/next_steps.h"
+#include "diagnose/advice/phrases.h"
+
+namespace jobmedic {
+namespace {
+
+// With where it happened, and the stall that it led to.
+Verdict account_of_surface(const Finding& finding) {
+  const Job& job = *finding.job;
+  Verdict verdict = account_of(finding);
+  if (finding.death) add_whereabouts(finding, *finding.death, verdict);
+  if (finding.death && finding.is_ending) {
+    if (verdict.identity.empty()) verdict.identity = {title_of(finding.death->process)};
+    if (job.ending.dead_process == nullptr)
+      verdict.summary = {"summary.thread-died", {{"what", nested(verdict.summary)}}};
+  }
+  if (job.ending.stall) add_stall(job, *job.ending.stall, finding.as<Stalled>() == nullptr, verdict);
+  return verdict;
+}
+
+void append(std::vector<Note>& notes, const std::vector<Note>& more) {
+  notes.insert(notes.end(), more.begin(), more.end());
+}
+
+Verdict account_of_fault(const Finding& root, const Finding& surface) {
+  if (!root.job->is_watched()) return account_of(root);
+  Verdict shown = account_of_surface(surface);
+  if (&root == &surface) return shown;
+  Verdict verdict = account_of(root);
+  const bool tells_of_the_end = root.as<Dismissed>() != nullptr || root.as<DeviceMemory>() != nullptr;
+  if (!tells_of_the_end && root.cause != surface.cause) verdict.consequences.push_back({shown.summary});
+  append(verdict.evidence, shown.evidence);
+  append(verdict.consequences, shown.consequences);
+  append(verdict.gaps, shown.gaps);
+  if (verdict.identity.empty()) verdict.identity = shown.identity;
+  return verdict;
+}
+
+}  // namespace
+
+const Death& death_of(const Finding& finding) {
+  static const Death kOfNobody;
+  return finding.death ? *finding.death : kOfNobody;
+}
+
+Verdict account_of(const Finding& finding) {
+  if (finding.only_printed && !finding.job->is_watched()) return account_of_line(finding);
+  return std::visit([&](const auto& facts) { return account_of(finding, facts); }, finding.facts);
+}
+
+Verdict advise(const Diagnosis& diagnosis) {
+  const Job& job = diagnosis.job();
+  Verdict verdict =
+      diagnosis.is_fault() ? account_of_fault(*diagnosis.root, *diagnosis.surface) : all_clear(job);
+  if (const Finding* root = diagnosis.root) {
+    verdict.cause = root->cause;
+    verdict.certainty = root->certainty;
+    verdict.self_evident = root->self_evident;
+    if (verdict.fixes.empty()) verdict.fixes.push_back({{"fix.see-cause", {{"cause", root->cause}}}});
+  }
+  verdict.state = job.state;
+  if (const ProcessEnded* end = job.timeline.root_end())
+    verdict.exit_status = end->signal ? 128 + *end->signal : end->exit_code;
+  add_device_context(diagnosis, verdict);
+  add_fallout(diagnosis, verdict);
+  add_next_steps(diagnosis, verdict);
+  add_other_findings(diagnosis, verdict);
+  add_gaps(diagnosis, verdict);
+  verdict.evidence.resize(std::min(verdict.evidence.size(), kMostEvidence));
+  if (job.is_watched()) return verdict;
+  for (auto* notes : {&verdict.evidence, &verdict.consequences, &verdict.warnings}) {
+    for (auto& note : *notes) note.time.reset();
+  }
+  return verdict;
+}
+
+}  // namespace jobmedic

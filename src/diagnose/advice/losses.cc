@@ -1,0 +1,95 @@
+#include "diagnose/advice/accounts.h"
+#include "diagnose/advice/phrases.h"
+
+namespace jobmedic {
+namespace {
+
+Argument when(const LossMark& mark) {
+  return mark.step.empty() ? nested({"loss.at-line", {{"line", mark.quote.line}}})
+                           : nested({"loss.at-step", {{"step", mark.step}}});
+}
+
+Message about(const char* id, const LossSeries& curve, const LossMark& mark) {
+  return {id, {{"name", curve.name}, {"value", mark.value}, {"when", when(mark)}, {"count", curve.bad}}};
+}
+
+void cite(const char* id, const LossSeries& curve, const std::optional<LossMark>& mark, Verdict& verdict) {
+  if (mark) verdict.evidence.push_back({about(id, curve, *mark), mark->time, mark->quote});
+}
+
+const char* summary_of(const LossFault& fault) {
+  switch (fault.kind) {
+    case LossFault::Kind::nan: return fault.series->count == 0 ? "loss.nan-throughout" : "loss.nan";
+    case LossFault::Kind::recurring_nan: return "loss.nan-recurs";
+    case LossFault::Kind::nan_gradients: return "loss.nan-gradients";
+    case LossFault::Kind::collapsed_scale: return "loss.scale-collapsed";
+    case LossFault::Kind::diverged: return "loss.diverged";
+    case LossFault::Kind::flat: break;
+  }
+  return "loss.flat";
+}
+
+void add_not_finite(const LossFault& fault, Verdict& verdict) {
+  const LossSeries& curve = *fault.series;
+  const bool of_the_loss = curve.measure == Measure::loss;
+  if (of_the_loss) {
+    if (curve.bad == curve.bad_at_end) cite("loss.before", curve, curve.last, verdict);
+    cite("loss.jumped", curve, curve.jump, verdict);
+    if (curve.bad > 1) verdict.evidence.push_back({about("loss.nan-count", curve, *fault.mark)});
+  }
+  if (fault.loss_is_hidden) verdict.evidence.push_back({{"loss.hidden"}});
+  if (fault.kind == LossFault::Kind::collapsed_scale && curve.bad > 1)
+    cite("loss.scale-fell", curve, curve.first_bad, verdict);
+  verdict.fixes = {advice(of_the_loss && curve.jump ? "fix.lower-rate" : "fix.nan-batch"),
+                   advice("fix.find-nan")};
+  verdict.fixes.insert(fault.half_precision ? verdict.fixes.begin() : verdict.fixes.end(),
+                       advice("fix.wider-floats"));
+}
+
+void add_divergence(const LossFault& fault, Verdict& verdict) {
+  const LossSeries& curve = *fault.series;
+  cite("loss.began", curve, curve.first, verdict);
+  if (curve.jump && curve.jump->output_line != fault.mark->output_line)
+    cite("loss.jumped", curve, curve.jump, verdict);
+  verdict.fixes = {advice("fix.lower-rate"), advice("fix.label-map")};
+}
+
+void add_flatness(const LossFault& fault, Verdict& verdict) {
+  const LossSeries& curve = *fault.series;
+  const bool frozen = curve.unchanged > 2;
+  verdict.evidence.push_back({{frozen ? "loss.unchanged" : "loss.barely-moved",
+                               {{"name", curve.name}, {"count", frozen ? curve.unchanged : curve.count}}}});
+  cite("loss.began", curve, curve.first, verdict);
+  if (fault.chance_classes)
+    verdict.evidence.push_back({{"loss.chance", {{"classes", *fault.chance_classes}}}});
+  if (fault.falling != nullptr)
+    verdict.evidence.push_back({{"loss.other-falls", {{"name", fault.falling->name}}}});
+  const bool empty_labels = fault.falling != nullptr || curve.recent.back() == 0 || curve.recent.back() == 1;
+  verdict.fixes = {advice(empty_labels ? "fix.empty-labels" : "fix.weights-move"),
+                   advice("fix.overfit-batch")};
+}
+
+}  // namespace
+
+Verdict account_of(const Finding& /*finding*/, const LossFault& facts) {
+  Verdict verdict{.summary = about(summary_of(facts), *facts.series, *facts.mark),
+                  .evidence = {quoted_line(facts.mark->quote, facts.mark->time)},
+                  .identity = {facts.series->name}};
+  if (facts.kind == LossFault::Kind::flat) {
+    add_flatness(facts, verdict);
+  } else if (facts.kind == LossFault::Kind::diverged) {
+    add_divergence(facts, verdict);
+  } else {
+    add_not_finite(facts, verdict);
+  }
+  return verdict;
+}
+
+Verdict account_of(const Finding& finding, const PassingNan& facts) {
+  Verdict verdict = account_of(finding, facts.fault);
+  verdict.summary = facts.left_behind ? Message{"loss.left-behind", {{"what", nested(verdict.summary)}}}
+                                      : about("loss.nan-passed", *facts.fault.series, *facts.fault.mark);
+  return verdict;
+}
+
+}  // namespace jobmedic

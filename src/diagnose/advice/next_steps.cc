@@ -1,0 +1,56 @@
+#include "diagnose/advice/next_steps.h"
+
+#include <ranges>
+
+#include "catalogue/causes.h"
+#include "diagnose/advice/cures.h"
+
+namespace jobmedic {
+namespace {
+
+std::string sample_named_by(const Finding& finding) {
+  if (finding.match != nullptr) return finding.match->capture("path");
+  const auto* stalled = finding.as<Stalled>();
+  return stalled != nullptr && stalled->stall->blockage
+             ? first_culprit(*stalled->stall->blockage).calls().path
+             : "";
+}
+
+// For a relative path, the top folder: labels lie beside images.
+std::optional<std::string> folder_of_sample(const std::string& path) {
+  const auto slash = path.starts_with('/') ? path.rfind('/') : path.find('/', path.find_first_not_of("./"));
+  return slash != std::string::npos && slash > 0 ? std::optional(path.substr(0, slash)) : std::nullopt;
+}
+
+void suggest_data_check(const Finding& root, Verdict& verdict) {
+  auto path = folder_of_sample(sample_named_by(root));
+  for (const Process& process : root.job->timeline.processes | std::views::values) {
+    if (auto named = find_data_path(process.seen.command)) path = std::move(named);
+  }
+  verdict.fixes.push_back(
+      {{"fix.run-data-check", {{"path", path ? shell_join(std::array{*path}) : "PATH"}}}});
+}
+
+void suggest_healing(const Diagnosis& diagnosis, Verdict& verdict) {
+  const Timeline& timeline = diagnosis.timeline();
+  constexpr std::size_t kLongestCommand = 80;
+  if (!timeline.run.attempts.empty() || timeline.run.attached_at || timeline.run.command.empty()) return;
+  const Patient patient = patient_of(diagnosis);
+  const bool helps = std::ranges::any_of(cures_for(diagnosis), [&](const Cure& cure) {
+    return cure.remedy != Remedy::restart && can_reach(timeline, patient, cure);
+  });
+  const std::string command = shell_join(timeline.run.command);
+  if (helps)
+    verdict.fixes.push_back(
+        {{"fix.heal", {{"command", command.size() <= kLongestCommand ? command : "COMMAND"}}}});
+}
+
+}  // namespace
+
+void add_next_steps(const Diagnosis& diagnosis, Verdict& verdict) {
+  if (!diagnosis.is_fault()) return;
+  if (has_trait(diagnosis.cause(), CauseTrait::check_data)) suggest_data_check(*diagnosis.root, verdict);
+  suggest_healing(diagnosis, verdict);
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,183 @@
+#include "diagnose/advice/phrases.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/signal_names.h"
+#include "diagnose/job/recovery.h"
+#include "record/command_line.h"
+
+namespace jobmedic {
+
+std::string title_of(const ProcessSeen& process) {
+  const Words& command = process.command;
+  if (process.role == Role::shell && !command.empty()) {
+    const auto script = std::find_if(command.begin() + 1, command.end(), [](const std::string& word) {
+      return !word.starts_with('-') || (!word.starts_with("--") && word.ends_with('c'));
+    });
+    return std::string(base_name(script == command.end() || script->starts_with('-') ? command[0] : *script));
+  }
+  const auto program = program_of(command);
+  return shorten(program.starts_with('-') ? std::string(base_name(command[0])) + " " + program : program, 60);
+}
+
+Argument who(const ProcessSeen& process) {
+  if (process.pid == 0) return nested({"who.unseen"});
+  Message message{"who.program", {{"program", title_of(process)}, {"pid", Count{process.pid}}}};
+  const bool worker = process.role == Role::worker;
+  if (process.rank && (worker || process.role == Role::rank)) {
+    message.id = worker ? "who.worker-of-rank" : "who.rank";
+    message.arguments.emplace_back("rank", Count{*process.rank});
+  } else if (worker) {
+    message.id = title_of(process) == "python -c" ? "who.worker" : "who.worker-of-program";
+  } else if (process.command.empty()) {
+    message.id = "who.pid";
+  }
+  return nested(std::move(message));
+}
+
+Message what_befell(const ProcessSeen& process, const std::string& cause) {
+  return {"summary.signature", {{"who", who(process)}, {"meaning", nested({"cause." + cause})}}};
+}
+
+Note how_it_ended(const Death& death) {
+  Message message{"end.vanished", {{"who", who(death.process)}}};
+  if (death.oom) {
+    message.id = "end.out-of-memory";
+  } else if (death.end.signal) {
+    message.id = death.manner() == Manner::crash ? "end.crashed" : "end.killed";
+    message.arguments.emplace_back("signal", signal_name(*death.end.signal));
+  } else if (death.exception) {
+    message.id = "end.raised";
+    const std::string& type = death.exception->decisive->type;
+    message.arguments.emplace_back("type", type.substr(type.rfind('.') + 1));
+  } else if (death.end.exit_code) {
+    message.id = "end.exited";
+    message.arguments.emplace_back("status", Count{*death.end.exit_code});
+  }
+  return {std::move(message), death.end.time};
+}
+
+Argument limit_phrase(std::string_view pool, Bytes limit) {
+  const char* id = pool == kAddressSpacePool ? "limit.address-space" : "limit.cgroup";
+  return nested({pool == kHostPool ? "limit.host" : id, {{"limit", Size{limit}}}});
+}
+
+Argument rate_phrase(Bytes bytes, Millis period) {
+  const double per_second = static_cast<double>(bytes) / std::max(seconds(period), 0.001);
+  const auto rate = [&](const char* id, double length) {
+    return nested({id, {{"size", Size{static_cast<Bytes>(per_second * length)}}}});
+  };
+  if (per_second >= kMiB) return rate("rate.second", 1);
+  return per_second * 60 >= kMiB ? rate("rate.minute", 60) : rate("rate.hour", 3600);
+}
+
+Note advice(std::string id) { return {{std::move(id)}}; }
+
+Note gap_note(const Gap& gap) { return {{gap.what, {{"detail", gap.detail}}}}; }
+
+Note change_advice(const Setting& setting, Count value) {
+  return {{setting.script.empty() ? "fix.change-flag" : "fix.change-flag-in-script",
+           {{"new", setting.with(value)}, {"old", setting.with(setting.value)}, {"script", setting.script}}}};
+}
+
+Note quoted_line(const Quote& quote, Millis time) { return {{"evidence.line"}, time, quote}; }
+
+Note smaller_batch(const std::optional<Setting>& batch) {
+  if (!batch) return advice("fix.smaller-batch");
+  return batch->value > 1 ? change_advice(*batch, batch->value / 2) : advice("fix.smaller-model");
+}
+
+Note from_rule(const std::string& text, const SignatureMatch& match) {
+  Message message{text};
+  for (const auto& [name, value] : match.captures) message.arguments.emplace_back(name, value);
+  return {std::move(message)};
+}
+
+void add_rule_fixes(const SignatureMatch& match, Verdict& verdict, std::string_view but_not) {
+  for (const auto& id : match.fixes) {
+    if (id != but_not &&
+        std::ranges::none_of(verdict.fixes, [&](const Note& fix) { return fix.message.id == id; }))
+      verdict.fixes.push_back(from_rule(id, match));
+  }
+}
+
+void shorten_evidence(std::size_t most, Verdict& verdict) {
+  if (verdict.evidence.size() > most)
+    std::erase_if(verdict.evidence, [](const Note& note) { return note.message.id == "evidence.command"; });
+  verdict.evidence.resize(std::min(verdict.evidence.size(), most));
+}
+
+void add_command(const Death& death, Verdict& verdict) {
+  constexpr std::size_t kLongest = 160;
+  const bool boilerplate = death.process.role == Role::worker && program_of(death.process.command) == "-c";
+  if (death.process.command.size() < 2 || death.is_root() || boilerplate) return;
+  verdict.evidence.push_back(
+      {{"evidence.command", {{"command", short_command(death.process.command, kLongest)}}}});
+}
+
+// The innermost frame, then the job's own frames outwards.
+void add_call_path(const Exception& exception, Verdict& verdict) {
+  constexpr std::size_t kMostFrames = 4;
+  std::vector<const Frame*> path;
+  const auto add_own_frames = [&](const Traceback& traceback) {
+    for (const auto& frame : traceback.frames | std::views::reverse) {
+      const bool says_little = path.size() > 1 && frame.function == "<module>";
+      if (path.empty() || (!frame.is_in_library() && !says_little && path.size() < kMostFrames))
+        path.push_back(&frame);
+    }
+  };
+  add_own_frames(*exception.decisive);
+  // A worker's error may lie wholly in a library; its parent's traceback then has the job's own line.
+  if (path.size() == 1 && path[0]->is_in_library() && exception.first != exception.decisive)
+    add_own_frames(*exception.first);
+  if (path.empty()) return;
+  verdict.evidence.push_back({{"evidence.raised-in", {{"frame", path_phrase(path)}}}});
+}
+
+void add_notice(const Death& death, Verdict& verdict) {
+  // With the kernel's word in hand, the message would only repeat it.
+  if (death.notice != nullptr && death.status_inferred)
+    verdict.evidence.push_back(quoted_line(death.notice->quote, death.notice->time));
+}
+
+void add_last_line(const Timeline& timeline, const Death& death, Verdict& verdict) {
+  Progress progress = timeline.progress_at(death.end.time + (death.is_root() ? kReportingLag : 0ms));
+  if (death.notice != nullptr && progress.lines >= death.notice->output_line)
+    progress = timeline.progress_at(death.notice->time - 1ms);
+  // Among several ranks or workers, the last line is as likely another's.
+  if (death.is_team_member() || !progress.last_line || progress.time < death.process.time ||
+      progress.last_line_is_step)
+    return;
+  verdict.evidence.push_back({{"evidence.last-line"}, progress.time, progress.last_line});
+}
+
+void add_last_progress(const Timeline& timeline, Millis from, Millis to, Verdict& verdict) {
+  const auto step = timeline.progress_at(to).step;
+  const auto time = last_step_time(timeline, to);
+  if (step && time && *time >= from)
+    verdict.evidence.push_back({{"evidence.last-step", {{"step", step->text}}}, time});
+}
+
+Argument path_phrase(std::span<const Frame* const> path) {
+  Argument phrase = frame_phrase(*path.front());
+  for (const Frame* outer : path.subspan(1))
+    phrase = nested({"frame.called-from", {{"inner", phrase}, {"outer", frame_phrase(*outer)}}});
+  return phrase;
+}
+
+Argument frame_phrase(const Frame& frame) {
+  if (frame.module && frame.file.empty()) {
+    const std::string module(base_name(*frame.module));
+    if (frame.function.empty() || module.empty()) return frame.function + module;
+    return nested({"frame.native", {{"function", frame.function}, {"module", module}}});
+  }
+  const bool top_level = frame.function.empty() || frame.function == "<module>";
+  const std::string file = frame.file.substr(frame.file.find_last_of("/\\") + 1);
+  if (frame.line == 0)
+    return top_level ? file : nested({"frame.native", {{"function", frame.function}, {"module", file}}});
+  return nested({top_level ? "frame.top-level" : "frame.function",
+                 {{"function", frame.function}, {"file", file}, {"line", frame.line}}});
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,51 @@
+#include "diagnose/ranks/collectives.h"
+#include "diagnose/stalls/scene.h"
+
+namespace jobmedic {
+namespace {
+
+Actors ranks_of(const Scene& scene) {
+  return those(scene.graph.needed(),
+               [](const Actor& actor) { return actor.is_main() && actor.process->role == Role::rank; });
+}
+
+Blockage among_ranks(const Scene& scene, Doubt doubt, const Actors& ranks) {
+  const bool all_spin = std::ranges::all_of(ranks, &Actor::is_working);
+  Blockage found{.root = Root::collective,
+                 .doubt = doubt,
+                 .lead = scene.lead,
+                 .culprits = ranks,
+                 .held = all_spin ? scene.survey.settled : scene.idle};
+  for (const auto& rank : ranks)
+    found.held = std::min(found.held, rank.is_working() ? rank.thread->pinned : rank.thread->unfed);
+  return found;
+}
+
+}  // namespace
+
+// Every rank here waits. If they are all there are, and wait in different places, nobody is coming.
+MaybeBlockage find_stuck_collective(const Scene& scene) {
+  const Actors ranks = ranks_of(scene);
+  if (ranks.empty()) return std::nullopt;
+  const auto places = places_of_ranks(scene.timeline, scene.survey);
+  const bool differ = compare_places(places, std::nullopt).ranks_differ();
+  const bool remote = has_remote_ranks(scene.timeline);
+  const bool shown = std::ranges::all_of(ranks, &Actor::is_in_collective);
+  const bool all_wait = std::ranges::count_if(places, &RankPlace::waits) == std::ssize(ranks);
+  const bool inferred = all_wait && (differ || remote);
+  if (!shown && !inferred) return std::nullopt;
+  // Ranks that get through one collective after another are in one at almost every look.
+  const bool spinning = std::ranges::any_of(ranks, &Actor::is_working);
+  if (remote || (spinning ? !differ : !scene.working.empty()))
+    return among_ranks(scene, Doubt::at_work, ranks);
+  return among_ranks(scene, differ && !spinning ? Doubt::slight : Doubt::much, ranks);
+}
+
+// Some wait for one that shows no fault of its own. It may be saving a checkpoint, or validating alone.
+MaybeBlockage find_absent_rank(const Scene& scene) {
+  const Actors ranks = ranks_of(scene);
+  if (std::ranges::none_of(ranks, &Actor::is_in_collective)) return std::nullopt;
+  return among_ranks(scene, Doubt::at_work, ranks);
+}
+
+}  // namespace jobmedic

@@ -1,0 +1,229 @@
+#include "remedy/heal/planner.h"
+
+#include <fmt/format.h>
+
+#include <ranges>
+
+#include "catalogue/causes.h"
+#include "record/enum_names.h"
+#include "remedy/heal/gate.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr Count kMostRestartsInVain = 3;
+
+constexpr Count kMostOpenFiles = Count{1} << 20U;
+
+using Outcome = std::variant<Plan, Message>;
+
+class Planner {
+ public:
+  Planner(const Case& failed, const HealOptions& options)
+      : case_(&failed), options_(&options), patient_(patient_of(*failed.diagnosis)) {}
+
+  [[nodiscard]] Outcome follow(const Cure& cure) const {
+    if (options_->allowed && !options_->allowed->contains(cure.remedy))
+      return Message{"heal.not-allowed", {{"remedy", name_of(cure.remedy)}}};
+    if (auto reason = refuse_remedy(cure.remedy, *case_, patient_)) return std::move(*reason);
+    Plan plan{.remedy = cure.remedy, .treatment = case_->treatment};
+    switch (cure.remedy) {
+      case Remedy::workers: return fewer_workers(cure, std::move(plan));
+      case Remedy::batch: return smaller_batch(std::move(plan));
+      case Remedy::pinning: return no_pinning(std::move(plan));
+      case Remedy::descriptors: return more_descriptors(cure, std::move(plan));
+      case Remedy::allocator:
+      case Remedy::threads: return set_variables(cure, std::move(plan));
+      case Remedy::restart: break;
+    }
+    if (case_->restarts_in_vain >= kMostRestartsInVain)
+      return Message{"heal.restarts-used-up", {{"count", case_->restarts_in_vain}}};
+    plan.change = {"heal.restart"};
+    plan.wait =
+        cure.wait * (1 + case_->restarts_in_vain) + 2s * case_->restarts_in_vain * case_->restarts_in_vain;
+    return plan;
+  }
+
+ private:
+  [[nodiscard]] const Timeline& timeline() const { return *case_->timeline; }
+
+  [[nodiscard]] const ProcessSeen* bearer_of(Knob knob) const {
+    return find_bearer(timeline(), *patient_.program, knob);
+  }
+
+  // Returns the change in words.
+  std::string set_flag(const ProcessSeen& bearer, const Setting& setting, Count value, Plan& plan) const {
+    plan.treatment.set_flag(setting, value, Target::of(bearer.command, script_of(timeline(), bearer)),
+                            case_->command);
+    return fmt::format("{} -> {}", setting.with(setting.value), value);
+  }
+
+  // The most that any loader got in the last attempt. Empty if none said.
+  [[nodiscard]] std::optional<Count> given_to_loaders(std::string_view name) const {
+    std::optional<Count> most;
+    for (const auto& note : case_->loaders) {
+      if (note.name == name) most = std::max(most.value_or(0), note.given);
+    }
+    return most;
+  }
+
+  // Once the loaders have been listened to, their silence means that there are none.
+  [[nodiscard]] bool may_have_loaders() const {
+    return patient_.has_loaders && (!case_->treatment.loaders.any() || !case_->loaders.empty());
+  }
+
+  // A loader without workers refuses to keep them, or to prefetch with them.
+  void drop_worker_options(const ProcessSeen& bearer, Plan& plan, Words& changes) const {
+    for (const Rewording& words : without_worker_options(bearer.command)) {
+      plan.treatment.reword(words, Target::of(bearer.command, script_of(timeline(), bearer)), case_->command);
+      changes.push_back(describe(words));
+    }
+    plan.treatment.loaders.without_workers = patient_.has_loaders;
+  }
+
+  [[nodiscard]] Outcome fewer_workers(const Cure& cure, Plan plan) const {
+    const auto tried =
+        std::ranges::count(timeline().run.attempts, name_of(Remedy::workers), &Attempt::remedy);
+    // Halving from 64 would use up every attempt.
+    const auto fewer = [&](Count now) { return cure.no_workers || tried >= 2 ? 0 : now / 2; };
+    const ProcessSeen* bearer = bearer_of(Knob::workers);
+    const auto settings =
+        bearer != nullptr ? find_settings(bearer->command, Knob::workers) : std::vector<Setting>{};
+    Words changes;
+    const Count most = settings.empty() ? 0 : fewer(std::ranges::max(settings, {}, &Setting::value).value);
+    for (const auto& setting : settings) {
+      const bool for_loading = !contains(lower_case(setting.prefix), "preprocess") || settings.size() == 1;
+      if (setting.value > most && for_loading) changes.push_back(set_flag(*bearer, setting, most, plan));
+    }
+    if (!changes.empty() && most == 0) drop_worker_options(*bearer, plan, changes);
+    plan.change = {"heal.change", {{"change", fmt::format("{}", fmt::join(changes, ", "))}}};
+    if (!changes.empty()) return plan;
+
+    const Count workers = given_to_loaders("num_workers").value_or(patient_.workers);
+    if (workers == 0 && (patient_.workers == 0 || !settings.empty())) return Message{"heal.no-workers-left"};
+    if (workers == 0 || !may_have_loaders()) return Message{"heal.workers-out-of-reach"};
+    plan.treatment.loaders.most_workers = fewer(workers);
+    plan.change = {"heal.loader-workers", {{"old", workers}, {"new", fewer(workers)}}};
+    return plan;
+  }
+
+  [[nodiscard]] Outcome smaller_batch(Plan plan) const {
+    if (const BatchFlags flags = batch_flags(timeline(), patient_); !flags.likeliest.empty())
+      return smaller_batch_flag(*flags.bearer, flags.likeliest.front(), std::move(plan));
+    if (!may_have_loaders()) return Message{"heal.batch-out-of-reach"};
+    const auto batch = given_to_loaders("batch_size");
+    if (case_->treatment.loaders.any() && !batch) return Message{"heal.batch-out-of-reach"};
+    if (batch && *batch <= options_->smallest_batch) return at_floor(*batch);
+    plan.treatment.loaders.batch_divisor *= 2;
+    plan.treatment.loaders.smallest_batch = options_->smallest_batch;
+    plan.change = {"heal.loader-batch", {{"divisor", plan.treatment.loaders.batch_divisor}}};
+    plan.caveat = {"heal.changes-training"};
+    return plan;
+  }
+
+  [[nodiscard]] Outcome smaller_batch_flag(const ProcessSeen& bearer, const Setting& batch, Plan plan) const {
+    const bool evaluating = batch.for_evaluation;
+    const Count floor = evaluating ? 1 : options_->smallest_batch;
+    if (batch.value <= floor) return at_floor(batch.value);
+
+    const auto accumulation = evaluating ? std::nullopt : find_setting(bearer.command, Knob::accumulation);
+    const auto global = evaluating ? std::nullopt : find_setting(bearer.command, Knob::global_batch);
+    const bool by_global = global && global->prefix != batch.prefix;
+    const Count effective = batch.value * (accumulation ? std::max<Count>(accumulation->value, 1) : 1);
+    Count smaller = std::max((batch.value + 1) / 2, floor);
+    // The steps that are accumulated must add up to the same batch.
+    Count divisor = smaller;
+    while (effective % divisor != 0) --divisor;
+    const bool keeps_effective = (accumulation || by_global) && divisor >= floor;
+    // A trainer that is given a larger batch as well expects this one to divide it.
+    const bool is_part =
+        std::ranges::any_of(find_settings(bearer.command, Knob::batch_size), [&](const Setting& other) {
+          return !evaluating && !other.for_evaluation && other.value > batch.value &&
+                 other.value % batch.value == 0;
+        });
+    if (keeps_effective || (is_part && divisor >= floor)) smaller = divisor;
+
+    std::string change = set_flag(bearer, batch, smaller, plan);
+    if (keeps_effective && accumulation)
+      change += ", " + set_flag(bearer, *accumulation, effective / smaller, plan);
+    plan.change = {"heal.change", {{"change", change}}};
+    if (!evaluating) plan.caveat = {keeps_effective ? "heal.keeps-effective-batch" : "heal.changes-training"};
+    return plan;
+  }
+
+  [[nodiscard]] static Message at_floor(Count batch) {
+    return {batch > 1 ? "heal.batch-at-floor" : "heal.batch-at-one", {{"batch", batch}}};
+  }
+
+  [[nodiscard]] Outcome no_pinning(Plan plan) const {
+    if (!may_have_loaders() || std::exchange(plan.treatment.loaders.no_pinning, true))
+      return Message{"heal.used-up"};
+    plan.change = {"heal.no-pinning"};
+    return plan;
+  }
+
+  [[nodiscard]] Outcome more_descriptors(const Cure& cure, Plan plan) const {
+    const Rlimits& limits = patient_.program->limits;
+    const Count most = std::min(limits.open_files_hard.value_or(kMostOpenFiles), kMostOpenFiles);
+    if (!can_reach(timeline(), patient_, cure) || plan.treatment.open_files || limits.open_files >= most)
+      return Message{"heal.at-hard-limit", {{"limit", limits.open_files.value_or(most)}}};
+    plan.treatment.open_files = most;
+    plan.change = {"heal.change",
+                   {{"change", fmt::format("ulimit -n {} -> {}", limits.open_files.value_or(0), most)}}};
+    return plan;
+  }
+
+  [[nodiscard]] Outcome set_variables(const Cure& cure, Plan plan) const {
+    Words changes;
+    for (const auto& assignment : cure.variables) {
+      const std::string name = assignment.substr(0, assignment.find('='));
+      std::string value = assignment.substr(name.size() + 1);
+      const auto given = case_->environment.find(name);
+      const std::string before = given != case_->environment.end() ? given->second : "";
+      // PyTorch takes a list of key:value, in which the user's own keys stay.
+      if (const auto colon = value.find(':'); colon != std::string::npos && !before.empty())
+        value = contains(before, value.substr(0, colon)) ? before : fmt::format("{},{}", before, value);
+      const auto change = fmt::format("{}={}", name, value);
+      const bool tried = std::ranges::any_of(timeline().run.attempts, [&](const Attempt& attempt) {
+        return std::ranges::count(attempt.changes, change) > 0;
+      });
+      if (value == before || tried) continue;
+      plan.treatment.variables[name] = value;
+      changes.push_back(change);
+    }
+    if (changes.empty()) return Message{"heal.used-up"};
+    plan.change = {"heal.change", {{"change", fmt::format("{}", fmt::join(changes, " "))}}};
+    return plan;
+  }
+
+  const Case* case_;
+  const HealOptions* options_;
+  Patient patient_;
+};
+
+const char* why_incurable(const Diagnosis& diagnosis) {
+  if (diagnosis.hog() == MemoryHog::leak) return "heal.leak";
+  if (diagnosis.cause() == cause::kExit) return "heal.work-is-done";
+  return kind_of_cause(diagnosis.cause()) == CauseKind::killed ? "heal.ended-on-purpose" : "heal.incurable";
+}
+
+}  // namespace
+
+std::variant<Plan, Message> plan_next(const Case& failed, const HealOptions& options) {
+  auto cures = cures_for(*failed.diagnosis);
+  // Each resumed run gets as far again before it has leaked as much.
+  if (failed.diagnosis->hog() == MemoryHog::leak && options.resume_with)
+    cures.push_back(cure_named("restart"));
+  const Planner planner(failed, options);
+  std::optional<Message> first_reason;
+  for (const Cure& cure : cures) {
+    auto outcome = planner.follow(cure);
+    if (std::holds_alternative<Plan>(outcome)) return outcome;
+    if (!first_reason || first_reason->id == "heal.used-up")
+      first_reason = std::get<Message>(std::move(outcome));
+  }
+  return first_reason.value_or(
+      Message{why_incurable(*failed.diagnosis), {{"cause", failed.diagnosis->cause()}}});
+}
+
+}  // namespace jobmedic
