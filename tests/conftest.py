@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,13 @@ pytest.register_assert_rewrite("support")
 
 from support.harness import BINARY, Harness  # noqa: E402
 from support.limits import MemoryGroup  # noqa: E402
+
+
+def pytest_configure():
+    """Under nohup or `&` these are ignored, and jobs would inherit that. A handler is not inherited."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)
