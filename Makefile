@@ -30,8 +30,8 @@ demo: build
 	rm -rf build/demo && mkdir build/demo
 	cd build/demo && ../jobmedic run --stall-after 7s --on-stall kill -- python3 ../../examples/hang.py; test $$? = 124
 
-docs: build
-	python3 scripts/causes_page.py build/jobmedic >docs/causes.md
+docs: build $(VENV)/ready
+	$(VENV)/bin/python scripts/reference_pages.py build/jobmedic docs
 
 wheel:
 	JOBS=$(JOBS) packaging/build-wheel.sh
