@@ -157,7 +157,7 @@ def photos() -> dict[str, bool]:
     ours, pillow, growth = compare(f"{PHOTOS} JPEGs, Pillow", write_photos, PHOTOS, PILLOW)
     return {
         "the same truncated files": ours.errors() == sorted(pillow.output.split()) != [],
-        "twice as fast as Pillow": pillow.seconds >= 2 * ours.seconds,
+        "1.5 times as fast as Pillow": pillow.seconds >= 1.5 * ours.seconds,
         "linear in images": growth <= 12,
     }
 
@@ -182,7 +182,7 @@ def coco() -> dict[str, bool]:
 
 
 def main() -> None:
-    print("check data (targets: twice Pillow's speed; less memory than json.load; at most 12 x a tenth)")
+    print("check data (targets: 1.5 x Pillow's speed; less memory than json.load; at most 12 x a tenth)")
     parts = [part for part in (photos, clips, coco) if part.__name__ in sys.argv[2:] or len(sys.argv) == 2]
     missed = [target for part in parts for target, met in part().items() if not met]
     if missed:

@@ -9,7 +9,6 @@
 #include <jerror.h>
 
 #include "datacheck/decoders.h"
-#include "datacheck/jpeg_scan.h"
 
 namespace jobmedic::datacheck {
 namespace {
@@ -71,9 +70,6 @@ class JpegReader {
     jpeg_.do_block_smoothing = FALSE;
     if (jpeg_.jpeg_color_space == JCS_YCbCr) jpeg_.out_color_space = JCS_GRAYSCALE;
     jpeg_start_decompress(&jpeg_);
-    if (is_flawless_scan(
-            jpeg_, {reinterpret_cast<const char*>(jpeg_.src->next_input_byte), jpeg_.src->bytes_in_buffer}))
-      return;
     row_.resize(std::size_t{jpeg_.output_width} * static_cast<std::size_t>(jpeg_.output_components));
     JSAMPROW row = row_.data();
     while (jpeg_.output_scanline < jpeg_.output_height) jpeg_read_scanlines(&jpeg_, &row, 1);

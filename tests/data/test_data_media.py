@@ -135,12 +135,12 @@ def pillow_refuses(content):
     return False
 
 
-def errors_among(folder, contents):
+def errors_among(folder, contents, kinds="error"):
     report = check(
         write(folder, HEALTHY["imagefolder"] | {f"kite/{n}.jpg": c for n, c in enumerate(contents)})
     )
     return {
-        int(problem[problem.index("/") + 1 : -4]) for problem in report.found if problem.startswith("error")
+        int(problem[problem.index("/") + 1 : -4]) for problem in report.found if problem.startswith(kinds)
     }
 
 
@@ -152,10 +152,9 @@ def test_every_cut_that_pillow_refuses_is_an_error(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["jpeg", "jpeg-grey", "jpeg-own-tables", "jpeg-restarts"])
-def test_the_quick_pass_over_a_scan_accepts_nothing_that_libjpeg_rejects(tmp_path, name):
+def test_damage_that_pillow_refuses_is_never_passed(tmp_path, name):
     chance = random.Random(1)
     whole = IMAGES[name]
     damaged = [spliced(whole, chance.randrange(20, len(whole) - 9), chance.randbytes(2)) for _ in range(400)]
-    # A fill byte before the end mark is valid, but leaves the scan to libjpeg.
-    filled = [content[:-2] + b"\xff\xff\xd9" for content in damaged]
-    assert errors_among(tmp_path / "quick", damaged) == errors_among(tmp_path / "libjpeg", filled) != set()
+    refused = {n for n, content in enumerate(damaged) if pillow_refuses(content)}
+    assert errors_among(tmp_path, damaged, ("error", "warning unchecked")) >= refused != set()
