@@ -40,6 +40,7 @@ need_package(nlohmann_json nlohmann-json3-dev nlohmann_json)
 need_package(tomlplusplus libtomlplusplus-dev tomlplusplus)
 need_module(re2 re2 re2/re2.h libre2-dev re2)
 need_module(dw libdw>=0.188 elfutils/libdwfl.h libdw-dev "elfutils liblzma-devel")
+need_module(utf8proc libutf8proc utf8proc.h libutf8proc-dev libutf8proc)
 need_module(zlib zlib zlib.h zlib1g-dev zlib)
 need_module(zstd libzstd zstd.h libzstd-dev zstd)
 need_module(jpeg libjpeg jpeglib.h libjpeg-dev libjpeg-turbo)
@@ -72,6 +73,9 @@ if(missing_names)
                       "  sudo apt-get install ${missing_debian}\n"
                       "  conda install -c conda-forge ${missing_conda}\n")
 endif()
+
+# Its pkg-config file passes on a definition that is only for building utf8proc itself.
+set_property(TARGET PkgConfig::utf8proc PROPERTY INTERFACE_COMPILE_OPTIONS "")
 
 # Some releases of RE2 ask for the standard that they were built with, which would override ours.
 set(re2_options ${re2_CFLAGS_OTHER})

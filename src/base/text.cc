@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <cctype>
 #include <charconv>
@@ -12,22 +13,24 @@ constexpr std::string_view kSpace = " \t\r\n";
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
 
+struct Character {
+  utf8proc_int32_t code = -1;  // negative for a byte that starts no valid one
+  std::size_t length = 1;
+};
+
+Character character_at(std::string_view text) {
+  Character first;
+  const auto length = ::utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                         std::ssize(text), &first.code);
+  return length > 0 ? Character{first.code, static_cast<std::size_t>(length)} : Character{};
+}
+
 // The length of the printable character that starts `text`, or 0.
 std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7F) || lead == '\t' ? 1 : 0;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  if (text.size() < length) return 0;
-  std::uint32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!is_continuation(byte)) return 0;
-    code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3FU);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  const bool control = code < 0xA0;
-  return overlong || surrogate || control || code > 0x10FFFF ? 0 : length;
+  if ((text[0] >= ' ' && text[0] <= '~') || text[0] == '\t') return 1;
+  constexpr utf8proc_int32_t kLastControl = 0x9F;
+  const auto [code, length] = character_at(text);
+  return code > kLastControl ? length : 0;
 }
 
 std::string shell_quote(std::string_view word) {
@@ -104,7 +107,7 @@ bool is_printable(std::string_view text) {
   for (const char c : text)
     unusual |= static_cast<unsigned char>(static_cast<unsigned char>(c - ' ') > '~' - ' ');
   while (unusual != 0 && !text.empty()) {
-    const auto length = text[0] >= ' ' && text[0] <= '~' ? 1 : printable_length(text);
+    const auto length = printable_length(text);
     if (length == 0) return false;
     text.remove_prefix(length);
   }
@@ -119,9 +122,10 @@ std::string_view first_character(std::string_view text) {
 
 std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
-  for (const char c : text) {
-    // From U+3000 on, nearly everything is wide.
-    if (!is_continuation(c)) width += static_cast<unsigned char>(c) >= 0xE3 ? 2 : 1;
+  while (!text.empty()) {
+    const auto [code, length] = character_at(text);
+    width += code < 0 ? 1 : static_cast<std::size_t>(::utf8proc_charwidth(code));
+    text.remove_prefix(length);
   }
   return width;
 }

@@ -1,11 +1,10 @@
 #include "logs/line_splitter.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
+#include "base/encoding.h"
 #include "base/text.h"
-#include "logs/transcoder.h"
 
 namespace jobmedic {
 namespace {
@@ -27,20 +26,6 @@ std::size_t escape_length(std::string_view text) {
   return std::min(text.size(), end + (text[end] == kEscape ? 2 : 1));
 }
 
-// A Chinese locale may still be GBK. One stray byte before a letter would decode too, so two in a row must
-// show.
-std::optional<std::string> from_gb18030(std::string_view bytes) {
-  const auto is_high = [](char c) { return static_cast<unsigned char>(c) >= 0x80; };
-  const auto starts_character = [&](char a, char b) { return is_high(a) && (is_high(b) || is_digit(b)); };
-  if (std::ranges::adjacent_find(bytes, starts_character) == bytes.end()) return std::nullopt;
-  // UTF-8 with one damaged character often passes for GBK.
-  const auto strays = (printable(bytes).size() - bytes.size()) / 3;
-  if (std::cmp_less(strays * 4, std::ranges::count_if(bytes, is_high))) return std::nullopt;
-  thread_local Transcoder transcoder("GB18030");
-  std::string text;
-  return transcoder.convert(bytes, text).size() <= 1 ? std::optional(text) : std::nullopt;
-}
-
 std::string clean(std::string_view raw) {
   std::string plain;
   plain.reserve(raw.size());
@@ -52,7 +37,12 @@ std::string clean(std::string_view raw) {
     raw = {special, raw.end()};
     if (!raw.empty()) raw.remove_prefix(raw[0] == kEscape ? escape_length(raw) : 1);
   }
-  return is_printable(plain) ? plain : printable(from_gb18030(plain).value_or(plain));
+  std::string text = printable(plain);
+  if (text.size() == plain.size() || is_utf8(plain)) return text;
+  // A shell in a GBK locale writes beside a Python in UTF-8, and a line is too short for a library's
+  // detector. UTF-8 with one damaged character is often valid GBK too, but comes out longer.
+  const Decoded chinese = to_text(plain, "GB18030");
+  return chinese.rest.empty() && chinese.text.size() < text.size() ? printable(chinese.text) : text;
 }
 
 void give(std::string_view raw, bool redrawn, bool cut, const LineSplitter::Sink& sink) {

@@ -7,20 +7,20 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include <array>
 #include <span>
 #include <utility>
 
+#include "base/encoding.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "logs/transcoder.h"
 
 namespace jobmedic {
 namespace {
 
 constexpr std::size_t kPiece = 128 * kKiB;
 constexpr std::size_t kSample = 8 * kKiB;
+constexpr std::size_t kLongestCharacter = 4;
 constexpr const char* kCutShort = "the archive is cut short";
 
 class FileSource final : public Source {
@@ -138,20 +138,21 @@ class ZstdSource final : public Unpacker {
 
 class Utf16Source final : public Source {
  public:
-  Utf16Source(std::unique_ptr<Source> wide, Transcoder transcoder)
-      : wide_(std::move(wide)), transcoder_(std::move(transcoder)) {}
+  Utf16Source(std::unique_ptr<Source> wide, const char* encoding)
+      : wide_(std::move(wide)), encoding_(encoding) {}
   [[nodiscard]] std::string damage() const override { return wide_->damage(); }
 
  private:
   std::string_view read() override {
-    constexpr std::size_t kLongestCharacter = 4;
     text_.clear();
     while (text_.empty() && !wide_->peek().empty()) {
       std::string_view rest = pending_.append(wide_->next());
       while (!rest.empty()) {
         // In small pieces, as each call first makes room for all that it is given.
         const auto piece = rest.substr(0, kKiB);
-        const std::size_t taken = piece.size() - transcoder_.convert(piece, text_).size();
+        const Decoded decoded = to_text(piece, encoding_);
+        text_ += decoded.text;
+        const std::size_t taken = piece.size() - decoded.rest.size();
         if (taken == 0 && rest.size() < kLongestCharacter) break;
         if (taken == 0) text_ += '?';
         rest.remove_prefix(std::max<std::size_t>(taken, 2));
@@ -162,21 +163,10 @@ class Utf16Source final : public Source {
   }
 
   std::unique_ptr<Source> wide_;
-  Transcoder transcoder_;
+  const char* encoding_;
   std::string pending_;
   std::string text_;
 };
-
-// PowerShell's `>` writes UTF-16. Without a byte-order mark it shows in every other byte being zero.
-const char* wide_encoding(std::string_view start) {
-  if (start.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (start.starts_with("\xFE\xFF")) return "UTF-16BE";
-  std::array<std::size_t, 2> zeros{};
-  for (std::size_t i = 0; i < start.size(); ++i) zeros.at(i % 2) += start[i] == '\0' ? 1U : 0U;
-  const std::size_t most = start.size() / 3;
-  if (zeros[1] > most && zeros[0] * 16 < zeros[1]) return "UTF-16LE";
-  return zeros[0] > most && zeros[1] * 16 < zeros[0] ? "UTF-16BE" : nullptr;
-}
 
 // A run of zeros counts once: a log that was truncated while open, or lost data on NFS, has long ones.
 bool looks_binary(std::string_view start) {
@@ -188,6 +178,18 @@ bool looks_binary(std::string_view start) {
     if (static_cast<unsigned char>(c) < ' ' && (c < '\a' || c > '\r') && c != '\x1b') ++controls;
   }
   return controls > 2 && controls * 25 > counted;
+}
+
+// PowerShell's `>` writes UTF-16. A piece of such a file has no mark, and is text in no other reading.
+const char* utf16_of(std::string_view start) {
+  if (marked_utf16(start) != nullptr || !looks_binary(start)) return marked_utf16(start);
+  for (const char* encoding : {"UTF-16LE", "UTF-16BE"}) {
+    const auto [text, rest] = to_text(start, encoding);
+    if (rest.size() < kLongestCharacter && !looks_binary(text) &&
+        text.find_first_of(" \n") != std::string::npos)
+      return encoding;
+  }
+  return nullptr;
 }
 
 const char* other_archive(std::string_view start) {
@@ -214,10 +216,10 @@ std::unique_ptr<Source> open_text(int fd, const std::string& name) {
              source->peek().starts_with("\x50\x2A\x4D\x18")) {
     source = std::make_unique<ZstdSource>(std::move(source));
   }
-  if (const char* encoding = wide_encoding(source->peek().substr(0, kSample))) {
-    Transcoder transcoder(encoding);
-    if (!transcoder.works()) throw Error(name + " is in UTF-16, and this system has no iconv table for that");
-    source = std::make_unique<Utf16Source>(std::move(source), std::move(transcoder));
+  if (const char* encoding = utf16_of(source->peek().substr(0, kSample))) {
+    if (to_text("  ", encoding).text.empty())
+      throw Error(name + " is in UTF-16, and this system has no iconv table for that");
+    source = std::make_unique<Utf16Source>(std::move(source), encoding);
   }
   const auto start = source->peek().substr(0, kSample);
   if (start.empty() && !source->damage().empty())

@@ -11,7 +11,19 @@ from installs import NO_MODULE, TOOLCHAIN, Root
 from PIL import Image
 
 # zlib and zstd stay, for Debian's own tools; test_wheel.py shows that the wheel does not use them.
-BUILD_LIBRARIES = ["dw", "elf", "re2", "fmt", "jpeg", "png", "webp", "sndfile", "pugixml", "yaml-cpp"]
+BUILD_LIBRARIES = [
+    "dw",
+    "elf",
+    "re2",
+    "fmt",
+    "jpeg",
+    "png",
+    "webp",
+    "sndfile",
+    "pugixml",
+    "yaml-cpp",
+    "utf8proc",
+]
 GLIBC = ["ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"]
 
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/encoding.h"
 #include "base/signal_names.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -34,6 +35,26 @@ TEST(Text, KeyedNumberMatchesWholeKeys) {
   EXPECT_EQ(keyed_number("inactive_file 5\nactive_file 6", "active_file"), 6);
   EXPECT_EQ(keyed_number("VmRSS:\t  12 kB\n", "VmRSS"), 12);
   EXPECT_EQ(keyed_number("oom_kill_disable 0\n", "oom_kill"), std::nullopt);
+}
+
+TEST(Text, WidthIsInColumns) {
+  EXPECT_EQ(display_width("已杀死 ok"), 9U);
+  EXPECT_EQ(display_width("e\u0301"), 1U);
+  EXPECT_EQ(display_width("\uFF76█"), 2U);
+}
+
+TEST(Encoding, WhatCannotBeDecodedIsLeftOver) {
+  const Decoded cut = to_text("\xD2\xD1\xC9", "GB18030");
+  EXPECT_EQ(cut.text, "已");
+  EXPECT_EQ(cut.rest, "\xC9");
+  EXPECT_EQ(to_text("abc", "no such encoding").rest, "abc");
+}
+
+TEST(Encoding, Utf8IsCheckedStrictly) {
+  EXPECT_TRUE(is_utf8("") && is_utf8("已\x1b\U0010FFFF"));
+  for (const char* bytes : {"\xC0\xAF", "\xED\xA0\x80", "\xE5\xB7", "\xF4\x90\x80\x80"})
+    EXPECT_FALSE(is_utf8(bytes)) << printable(bytes);
+  EXPECT_FALSE(is_utf8({"a\0b", 3}));
 }
 
 TEST(Text, PrintableKeepsChineseAndDefusesTheRest) {

@@ -42,6 +42,12 @@ TEST(LineSplitter, GivesTheSameLinesHoweverTheBytesArrive) {
     EXPECT_EQ(lines_of(bytes, piece), (Words{"a", "~1/2", "2/2Killed", "红", "", "end"}));
 }
 
+TEST(LineSplitter, ReadsEachLineInItsOwnEncoding) {
+  const std::string gbk = "\xD2\xD1\xC9\xB1\xCB\xC0";
+  EXPECT_EQ(lines_of("开始\n" + gbk + "\n开始\xE8Killed\ncaf\xE9 au lait\n", 3),
+            (Words{"开始", "已杀死", "开始\\xe8Killed", "caf\\xe9 au lait"}));
+}
+
 TEST(LineSplitter, KeepsBothEndsOfAnEndlessLine) {
   const auto lines = lines_of("start " + std::string(3'000'000, 'x') + " the end\n", 65536);
   ASSERT_EQ(lines.size(), 1U);
