@@ -51,11 +51,6 @@ need_module(sndfile sndfile sndfile.h libsndfile1-dev libsndfile)
 need_module(pugixml pugixml pugixml.hpp libpugixml-dev pugixml)
 need_module(yaml yaml-cpp yaml-cpp/yaml.h libyaml-cpp-dev yaml-cpp)
 
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h)
-if(NOT RAPIDJSON_INCLUDE_DIR)
-  note_missing(RapidJSON rapidjson-dev rapidjson)
-endif()
-
 if(JOBMEDIC_BUILD_TESTS)
   find_package(GTest QUIET)
   if(NOT TARGET GTest::gmock)

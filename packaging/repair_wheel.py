@@ -27,7 +27,6 @@ COMPILED_IN = (
     "libstdcxx-devel_linux-64",
     "nlohmann_json",
     "pugixml",
-    "rapidjson",
     "re2",
     "tomlplusplus",
     "yaml-cpp-static",

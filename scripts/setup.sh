@@ -67,7 +67,7 @@ fi
 install_missing g++ make cmake ninja-build pkg-config python3 python3-venv ca-certificates shellcheck procps \
   libcli11-dev libdw-dev libfmt-dev libre2-dev libtomlplusplus-dev nlohmann-json3-dev libgtest-dev libgmock-dev \
   libutf8proc-dev zlib1g-dev libzstd-dev zstd time \
-  libjpeg-dev libpng-dev libwebp-dev libsndfile1-dev libpugixml-dev libyaml-cpp-dev rapidjson-dev \
+  libjpeg-dev libpng-dev libwebp-dev libsndfile1-dev libpugixml-dev libyaml-cpp-dev \
   cmark-gfm faketime fish groff-base jq zsh
 
 suffix=$(llvm_suffix)

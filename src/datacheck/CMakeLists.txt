@@ -10,7 +10,6 @@ add_custom_command(
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(jobmedic-data ${sources} ${CMAKE_CURRENT_BINARY_DIR}/rule_files.cc)
-target_include_directories(jobmedic-data SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 # GCC 12 wrongly finds overlaps in joined strings.
 target_compile_options(jobmedic-data PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 target_link_libraries(jobmedic-data PRIVATE present CLI11::CLI11 Threads::Threads PkgConfig::jpeg PkgConfig::png

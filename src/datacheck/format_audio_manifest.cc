@@ -1,5 +1,7 @@
 // PPASR's and NeMo's manifests: a JSON object for each clip, with its path, duration and transcript.
 
+#include <nlohmann/json.hpp>
+
 #include "datacheck/format.h"
 #include "datacheck/json.h"
 #include "datacheck/lines.h"
@@ -20,14 +22,14 @@ Claim detect(const DataSet& /*set*/, const Survey& survey) {
 
 // Nothing if it is absent or null, or once a bad one is reported.
 std::optional<double> seconds_in(DataSet& set, Sample& sample, const Json& record, const char* key) {
-  const Json& value = record[key];
-  if (value.is_finite() && value.number >= 0) return value.number;
+  const Json& value = member(record, key);
+  if (is_finite(value) && value.get<double>() >= 0) return value.get<double>();
   if (!value.is_null()) set.error(sample, "defect.bad-seconds", quote(key));
   return std::nullopt;
 }
 
 void read_clip(DataSet& set, Sample& sample, const Json& record) {
-  if (record["duration"].is_null()) {
+  if (member(record, "duration").is_null()) {
     set.error(sample, "defect.missing-key", quote("duration"));
     return;
   }
@@ -46,22 +48,23 @@ void read_clip(DataSet& set, Sample& sample, const Json& record) {
 }
 
 void read_transcript(DataSet& set, Sample& sample, const Json& record) {
-  const Json* text = record.find_any({"text", "normalized_text"});
-  if (text == nullptr) {
+  const auto key = first_key(record, {"text", "normalized_text"});
+  if (key.empty()) {
     // Manifests for speakers, diarisation and enhancement have other targets.
     sample.teaches =
-        record.find_any({"text_filepath", "label", "rttm_filepath", "target_filepath", "answer"}) != nullptr;
-    if (record["label"].is_string()) set.count_class(record["label"].text);
+        !first_key(record, {"text_filepath", "label", "rttm_filepath", "target_filepath", "answer"}).empty();
+    if (const Json& label = member(record, "label"); label.is_string()) set.count_class(text_in(label));
     if (!sample.teaches && sample.split != Split::test)
       set.error(sample, "defect.missing-key", quote("text"));
     return;
   }
-  if (!text->is_string() && !text->is_array()) {
-    set.error(sample, "defect.not-text", quote(text->key));
+  const Json& text = member(record, key);
+  if (!text.is_string() && !text.is_array()) {
+    set.error(sample, "defect.not-text", quote(key));
     return;
   }
-  sample.characters = count_characters(trim(text->text));
-  sample.teaches = sample.characters > 0 || !text->items.empty() || record.find("label") != nullptr;
+  sample.characters = count_characters(trim(text_in(text)));
+  sample.teaches = sample.characters > 0 || has_items(text) || record.contains("label");
   const bool is_noise = contains(lower_case(base_name(sample.label)), "noise");
   if (!sample.teaches && !is_noise && sample.split != Split::test)
     set.error_if_common(sample, "defect.empty-text");
@@ -75,21 +78,22 @@ void read_manifest(DataSet& set, const std::string& path) {
   const auto samples = read_records(set, path, quirks, [&](Sample& sample, std::string_view line) {
     const auto record = parse_record(set, sample, line);
     if (!record) return;
-    const Json* name = record->find_any({"audio_filename", "audio_filepath"});
+    const Json& audio =
+        member(*record, record->contains("audio_filename") ? "audio_filename" : "audio_filepath");
     // A list has a file for each channel.
-    if (name != nullptr && name->is_array() && !name->items.empty()) name = &name->items.front();
-    if (name == nullptr || !name->is_string() || name->text.empty()) {
+    const auto name = text_in(items_in(audio).empty() ? audio : audio.front());
+    if (name.empty()) {
       set.error(sample, "defect.missing-key", quote("audio_filepath"));
-    } else if (record->find("shard_id") != nullptr) {
+    } else if (record->contains("shard_id")) {
       tarred = true;
       ++set.unchecked;
     } else {
-      sample.media = name->text;
+      sample.media = name;
     }
     read_clip(set, sample, *record);
     read_transcript(set, sample, *record);
-    if (const Json& file = (*record)["text_filepath"]; file.is_string() && record->find("text") == nullptr)
-      transcripts.push_back({.media = file.text, .line = sample.line});
+    if (const Json& file = member(*record, "text_filepath"); file.is_string() && !record->contains("text"))
+      transcripts.push_back({.media = file.get<std::string>(), .line = sample.line});
   });
   locate_media(set, path, samples);
   if (tarred) set.warning(path, "defect.unchecked", quote("tar"));

@@ -1,6 +1,7 @@
 // COCO: one JSON object with lists of images, categories and annotations, which refer to each other by id.
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <unordered_map>
 #include <unordered_set>
@@ -37,9 +38,11 @@ Claim detect(const DataSet& /*set*/, const Survey& survey) {
 
 // As Python would print it, for 7 and "7" are different ids. Empty if it cannot be an id.
 std::string id_of(const Json& value) {
-  if (value.is_string()) return "'" + value.text + "'";
-  if (!value.is_finite()) return {};
-  return value.text.empty() ? fmt::format("{}", value.number) : value.text;
+  if (value.is_string()) return fmt::format("'{}'", text_in(value));
+  if (value.is_binary()) return {value.get_binary().begin(), value.get_binary().end()};
+  if (value.is_number_unsigned()) return std::to_string(value.get<std::uint64_t>());
+  if (value.is_number_integer()) return std::to_string(value.get<std::int64_t>());
+  return is_finite(value) ? fmt::format("{}", value.get<double>()) : "";
 }
 
 // Numbers the ids as they come, since the lists may be in any order.
@@ -83,26 +86,30 @@ struct Object {
 };
 
 bool all_finite(const Json& list) {
-  return list.is_array() && std::ranges::all_of(list.items, &Json::is_finite);
+  return list.is_array() && std::ranges::all_of(items_in(list), is_finite);
+}
+
+bool is_set(const Json& flag) {
+  return flag.is_boolean() ? flag.get<bool>() : flag.is_number() && flag.get<double>() != 0;
 }
 
 std::optional<Defect> check_mask(const Json& mask) {
   if (mask.is_object()) {
-    const Json& size = mask["size"];
-    const Json& counts = mask["counts"];
-    if (!all_finite(size) || size.items.size() != 2 || !(counts.is_string() || all_finite(counts)))
+    const Json& size = member(mask, "size");
+    const Json& counts = member(mask, "counts");
+    if (!all_finite(size) || size.size() != 2 || !(counts.is_string() || all_finite(counts)))
       return Defect{"defect.bad-mask"};
     double covered = 0;
-    for (const Json& run : counts.items) covered += run.number;
-    return covered > size.items[0].number * size.items[1].number ? std::optional(Defect{"defect.bad-mask"})
-                                                                 : std::nullopt;
+    for (const Json& run : items_in(counts)) covered += run.get<double>();
+    return covered > size[0].get<double>() * size[1].get<double>() ? std::optional(Defect{"defect.bad-mask"})
+                                                                   : std::nullopt;
   }
   // A flat list of numbers is a common slip, and harmless to those who use only the boxes.
-  if (!mask.items.empty() && all_finite(mask)) return Defect{"defect.bad-mask", {}, Severity::warning};
-  for (const Json& polygon : mask.items) {
-    if (!all_finite(polygon) || polygon.items.size() % 2 != 0) return Defect{"defect.bad-mask"};
-    if (polygon.items.size() < 6)
-      return Defect{"defect.bad-mask", {}, polygon.items.empty() ? Severity::warning : Severity::by_share};
+  if (has_items(mask) && all_finite(mask)) return Defect{"defect.bad-mask", {}, Severity::warning};
+  for (const Json& polygon : items_in(mask)) {
+    if (!all_finite(polygon) || polygon.size() % 2 != 0) return Defect{"defect.bad-mask"};
+    if (polygon.size() < 6)
+      return Defect{"defect.bad-mask", {}, polygon.empty() ? Severity::warning : Severity::by_share};
   }
   return std::nullopt;
 }
@@ -139,9 +146,8 @@ class Document {
   bool has_lists(const Json& outline) {
     bool complete = true;
     const auto require = [&](const char* key, bool needed) {
-      if (!needed || outline[key].is_array()) return;
-      set_->error(*path_, outline.find(key) != nullptr ? "defect.not-a-list" : "defect.missing-key",
-                  quote(key));
+      if (!needed || member(outline, key).is_array()) return;
+      set_->error(*path_, outline.contains(key) ? "defect.not-a-list" : "defect.missing-key", quote(key));
       complete = false;
     };
     require("images", true);
@@ -152,19 +158,21 @@ class Document {
 
   void read_image(const Json& image, Count line) {
     Sample& sample = *samples_.emplace_back(&set_->add({.label = *path_, .line = line, .split = split_}));
-    sample.media = image["file_name"].text;
+    sample.media = text_in(member(image, "file_name"));
     // LVIS gives only the address, which ends in the split's folder and the name.
-    if (const auto& url = image["coco_url"].text; sample.media.empty() && !url.empty())
+    if (const auto url = text_in(member(image, "coco_url")); sample.media.empty() && !url.empty())
       sample.media.append(base_name(folder_of(url))).append("/").append(base_name(url));
     if (sample.media.empty()) set_->error(sample, "defect.missing-key", quote("images: file_name"));
-    if (image["width"].is_finite() && image["height"].is_finite()) {
-      sample.extent = {image["width"].number, image["height"].number};
-    } else if (image.find("width") == nullptr && image.find("height") == nullptr) {
+    const Json& width = member(image, "width");
+    const Json& height = member(image, "height");
+    if (is_finite(width) && is_finite(height)) {
+      sample.extent = {width.get<double>(), height.get<double>()};
+    } else if (!image.contains("width") && !image.contains("height")) {
       set_->warning(sample, "defect.no-size");
     } else {
       set_->error(sample, "defect.not-a-number", quote("images: width, height"));
     }
-    const auto id = id_of(image["id"]);
+    const auto id = id_of(member(image, "id"));
     if (id.empty()) {
       set_->error(sample, "defect.missing-key", quote("images: id"));
       return;
@@ -174,42 +182,44 @@ class Document {
   }
 
   void read_category(const Json& category, Count line) {
-    const auto id = id_of(category["id"]);
+    const auto id = id_of(member(category, "id"));
     if (id.empty()) {
       set_->error({*path_, line}, "defect.missing-key", quote("categories: id"));
       return;
     }
-    if (std::exchange(categories_[id].name, category["name"].is_string() ? category["name"].text : id))
+    const Json& name = member(category, "name");
+    if (std::exchange(categories_[id].name, name.is_string() ? name.get<std::string>() : id))
       set_->error({*path_, line}, "defect.duplicate-id", quote("categories: " + id));
   }
 
   void read_annotation(const Json& annotation, Count line) {
     const auto note = [&](Defect defect) { defects_.emplace(objects_.size() - 1, std::move(defect)); };
-    Object& object = objects_.emplace_back(Object{.id = id_of(annotation["id"]), .box = {.line = line}});
-    if (const auto id = id_of(annotation["image_id"]); !id.empty()) object.image = images_.number(id);
+    Object& object =
+        objects_.emplace_back(Object{.id = id_of(member(annotation, "id")), .box = {.line = line}});
+    if (const auto id = id_of(member(annotation, "image_id")); !id.empty()) object.image = images_.number(id);
     if (object.image == Object::kNone) note({"defect.missing-key", quote("annotations: image_id")});
     // Captions and panoptic masks have neither a class nor a box at this level.
-    if (annotation.find_any({"caption", "segments_info"}) != nullptr) return;
+    if (annotation.contains("caption") || annotation.contains("segments_info")) return;
 
     if (object.id.empty()) note({"defect.missing-key", quote("annotations: id")});
-    if (const auto id = id_of(annotation["category_id"]); !id.empty())
+    if (const auto id = id_of(member(annotation, "category_id")); !id.empty())
       object.category = categories_.number(id);
     if (object.category == Object::kNone) note({"defect.missing-key", quote("annotations: category_id")});
     // Detectors learn nothing from a crowd, but some tools mark every mask of stuff as one.
-    object.crowd = annotation["iscrowd"].number != 0 && !base_name(*path_).starts_with("stuff");
-    if (auto defect = check_mask(annotation["segmentation"])) note(std::move(*defect));
+    object.crowd = is_set(member(annotation, "iscrowd")) && !base_name(*path_).starts_with("stuff");
+    if (auto defect = check_mask(member(annotation, "segmentation"))) note(std::move(*defect));
 
-    const Json& box = annotation["bbox"];
-    object.has_box = all_finite(box) && box.items.size() == 4;
+    const Json& box = member(annotation, "bbox");
+    object.has_box = all_finite(box) && box.size() == 4;
     if (object.has_box) {
-      const auto at = [&](std::size_t index) { return box.items[index].number; };
+      const auto at = [&](std::size_t index) { return box[index].get<double>(); };
       object.box = box_of(at(0), at(1), at(0) + at(2), at(1) + at(3), line);
     } else {
       const bool other_shape =
-          !annotation["segmentation"].items.empty() || !annotation["keypoints"].items.empty();
+          has_items(member(annotation, "segmentation")) || has_items(member(annotation, "keypoints"));
       // Rotated boxes add an angle.
-      const bool tolerable = box.items.empty() ? other_shape : all_finite(box) && box.items.size() == 5;
-      object.is_bare = box.items.empty() && !other_shape;
+      const bool tolerable = has_items(box) ? all_finite(box) && box.size() == 5 : other_shape;
+      object.is_bare = !has_items(box) && !other_shape;
       if (!object.is_bare) note({"defect.bad-box", {}, tolerable ? Severity::warning : Severity::error});
     }
   }

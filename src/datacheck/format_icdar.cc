@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/encoding.h"
 #include "datacheck/format.h"
 #include "datacheck/geometry.h"
 #include "datacheck/lines.h"

@@ -1,5 +1,7 @@
 // Chat, instruction and plain text for language models: a JSON object on each line, or a .json list of them.
 
+#include <nlohmann/json.hpp>
+
 #include <set>
 
 #include "datacheck/format.h"
@@ -36,16 +38,21 @@ Claim detect(const DataSet& /*set*/, const Survey& survey) {
 }
 
 Count characters_in(const Json& value) {
-  Count count = value.is_string() ? count_characters(trim(value.text)) : 0;
-  for (const Json& item : value.items) count += characters_in(item);
+  if (value.is_primitive()) return count_characters(trim(text_in(value)));
+  Count count = 0;
+  for (const Json& item : value) count += characters_in(item);
   return count;
 }
 
+// The library's hash of a list or an object often collides where small numbers differ.
 std::uint64_t hash_of(const Json& value) {
-  std::uint64_t hash = mix(std::hash<std::string>{}(value.text), std::hash<double>{}(value.number));
-  for (const Json& item : value.items) hash = mix(hash, hash_of(item));
+  if (value.is_primitive()) return std::hash<Json>{}(value);
+  std::uint64_t hash = value.size();
+  for (const Json& item : value) hash = mix(hash, hash_of(item));
   return hash;
 }
+
+bool may_hold_text(const Json& value) { return value.is_string() || value.is_structured(); }
 
 class FileReader {
  public:
@@ -55,14 +62,13 @@ class FileReader {
     sample.size = static_cast<double>(characters_in(record));
     sample.content = hash_of(record);
     compare_types(sample, record);
-    const Json* turns = record.find_any({"messages", "conversations"});
-    const Json* answer = record.find_any({"output", "completion", "response", "chosen", "answer", "text"});
-    const bool has_pair = record.find("chosen") != nullptr;
-    if (turns != nullptr && (!turns->is_null() || answer == nullptr)) {
-      read_turns(sample, *turns, has_pair || answer != nullptr);
-    } else if (answer != nullptr) {
-      read_answer(sample, record, *answer);
-    } else if (record.find("instruction") != nullptr && sample.split != Split::test) {
+    const auto turns = first_key(record, {"messages", "conversations"});
+    const auto answer = first_key(record, {"output", "completion", "response", "chosen", "answer", "text"});
+    if (!turns.empty() && (!member(record, turns).is_null() || answer.empty())) {
+      read_turns(sample, record, turns, !answer.empty());
+    } else if (!answer.empty()) {
+      read_answer(sample, record, answer);
+    } else if (record.contains("instruction") && sample.split != Split::test) {
       set_->error(sample, "defect.missing-key", quote("output"));
     } else {
       strangers_.push_back(&sample);
@@ -93,30 +99,32 @@ class FileReader {
 
   // Arrow gives each column one type.
   void compare_types(Sample& sample, const Json& record) {
-    for (const Json& field : record.items) {
-      if (!field.is_null() && types_.try_emplace(field.key, field.type).first->second != field.type &&
-          drifting_.insert(field.key).second)
-        set_->warning(sample, "defect.type-drift", quote(field.key));
+    for (const auto& [key, field] : record.get_ref<const Json::object_t&>()) {
+      const std::string_view type = field.is_binary() ? "number" : field.type_name();
+      if (!field.is_null() && types_.try_emplace(key, type).first->second != type &&
+          drifting_.insert(key).second)
+        set_->warning(sample, "defect.type-drift", quote(key));
     }
   }
 
-  void read_answer(Sample& sample, const Json& record, const Json& answer) {
-    const bool scalar = answer.type == Json::Type::number || answer.type == Json::Type::boolean;
-    sample.teaches = characters_in(answer) > 0 || scalar || !answer.items.empty();
-    for (const char* key : {"instruction", "prompt"}) {
-      if (const Json* prompt = record.find(key); prompt != nullptr && prompt->type < Json::Type::string)
-        set_->error(sample, "defect.not-text", quote(key));
+  void read_answer(Sample& sample, const Json& record, std::string_view key) {
+    const Json& answer = member(record, key);
+    const bool scalar = !may_hold_text(answer) && !answer.is_null();
+    sample.teaches = characters_in(answer) > 0 || scalar || has_items(answer);
+    for (const std::string_view prompt : {"instruction", "prompt"}) {
+      if (record.contains(prompt) && !may_hold_text(member(record, prompt)))
+        set_->error(sample, "defect.not-text", quote(prompt));
     }
-    Prompts& prompts = prompts_[answer.key];
-    if (record.find_any({"instruction", "prompt"}) != nullptr) {
+    Prompts& prompts = prompts_[std::string(key)];
+    if (record.contains("instruction") || record.contains("prompt")) {
       ++prompts.present;
     } else {
       prompts.absent.push_back(&sample);
     }
     if (sample.split == Split::test) return;
-    if (answer.is_null() || (scalar && answer.key != "answer")) {
-      set_->error(sample, "defect.not-text", quote(answer.key));
-    } else if (!sample.teaches && answer.key == "text") {
+    if (answer.is_null() || (scalar && key != "answer")) {
+      set_->error(sample, "defect.not-text", quote(key));
+    } else if (!sample.teaches && key == "text") {
       // Corpora such as WikiText keep their blank lines.
       set_->warning(sample, "defect.empty-text");
     } else if (!sample.teaches) {
@@ -126,32 +134,33 @@ class FileReader {
 
   // Returns whether it is the model's turn.
   bool read_turn(Sample& sample, const Json& turn) {
-    const Json* speaker = turn.find_any({"role", "from"});
-    if (speaker == nullptr || !speaker->is_string()) {
+    const Json& speaker = member(turn, turn.contains("role") ? "role" : "from");
+    if (!speaker.is_string()) {
       set_->error(sample, "defect.missing-key", quote("role"));
       return true;
     }
-    const auto role = lower_case(speaker->text);
+    const auto role = lower_case(text_in(speaker));
     const bool answers = is_one_of<std::string_view>(
         role, {"assistant", "gpt", "model", "bot", "chatgpt", "bing", "bard", "function_call", "tool_call"});
     const bool asks =
         is_one_of<std::string_view>(role, {"user", "human", "system", "developer", "tool", "function",
                                            "observation", "ipython", "tool_response", "function_response"});
-    if (!answers && !asks) set_->error_if_common(sample, "defect.unknown-role", quote(speaker->text));
+    if (!answers && !asks) set_->error_if_common(sample, "defect.unknown-role", quote(text_in(speaker)));
     set_->count_class(role);
 
-    const Json* content = turn.find_any({"content", "value"});
-    const bool calls = !turn["tool_calls"].items.empty() || !turn["function_call"].is_null() ||
-                       characters_in(turn["tool_calls"]) > 0;
+    const auto content = first_key(turn, {"content", "value"});
+    const Json& tool_calls = member(turn, "tool_calls");
+    const bool calls =
+        has_items(tool_calls) || !member(turn, "function_call").is_null() || characters_in(tool_calls) > 0;
     if (calls) {
       sample.teaches = true;
       return answers;
     }
-    if (content == nullptr) {
+    if (content.empty()) {
       set_->error(sample, "defect.missing-key", quote("content"));
-    } else if (content->type < Json::Type::string) {
-      set_->error(sample, "defect.not-text", quote(role + ": " + content->key));
-    } else if (answers && characters_in(*content) == 0) {
+    } else if (!may_hold_text(member(turn, content))) {
+      set_->error(sample, "defect.not-text", quote(role + ": " + std::string(content)));
+    } else if (answers && characters_in(member(turn, content)) == 0) {
       set_->error_if_common(sample, "defect.empty-answer");
     } else if (answers) {
       sample.teaches = true;
@@ -159,20 +168,21 @@ class FileReader {
     return answers;
   }
 
-  void read_turns(Sample& sample, const Json& turns, bool answered_elsewhere) {
+  void read_turns(Sample& sample, const Json& record, std::string_view key, bool answered_elsewhere) {
+    const Json& turns = member(record, key);
     if (!turns.is_array()) {
-      set_->error(sample, "defect.not-a-list", quote(turns.key));
+      set_->error(sample, "defect.not-a-list", quote(key));
       return;
     }
     // Some sets leave the roles to the order of the turns.
-    const bool bare = !turns.items.empty() && std::ranges::all_of(turns.items, &Json::is_string);
+    const bool bare = !turns.empty() && std::ranges::all_of(items_in(turns), &Json::is_string);
     sample.teaches = answered_elsewhere || bare;
     if (bare) {
       set_->warning(sample, "defect.unknown-keys");
       return;
     }
     bool answered = answered_elsewhere;
-    for (const Json& turn : turns.items) answered = read_turn(sample, turn) || answered;
+    for (const Json& turn : turns) answered = read_turn(sample, turn) || answered;
     if (!answered && sample.split != Split::test) set_->error_if_common(sample, "defect.no-answer");
   }
 
@@ -180,7 +190,7 @@ class FileReader {
   Count known_ = 0;
   std::vector<Sample*> strangers_;
   std::map<std::string, Prompts> prompts_;  // by the answer's key
-  std::map<std::string, Json::Type> types_;
+  std::map<std::string, std::string_view> types_;
   std::set<std::string> drifting_;
 };
 

@@ -1,5 +1,7 @@
 // PaddleOCR: lines of an image's path, a tab, and either its text or a JSON list of regions.
 
+#include <nlohmann/json.hpp>
+
 #include <set>
 
 #include "datacheck/format.h"
@@ -83,18 +85,18 @@ void read_regions(DataSet& set, Sample& sample, std::string_view label) {
     set.error(sample, "defect.paddle-region", quote(label));
     return;
   }
-  for (const Json& region : regions->items) {
-    const auto& points = region["points"].items;
+  for (const Json& region : *regions) {
+    const auto points = items_in(member(region, "points"));
     std::vector<Point> corners;
     for (const Json& point : points) {
-      if (point.items.size() == 2 && point.items[0].is_finite() && point.items[1].is_finite())
-        corners.push_back({point.items[0].number, point.items[1].number});
+      if (items_in(point).size() == 2 && is_finite(point[0]) && is_finite(point[1]))
+        corners.push_back({point[0].get<double>(), point[1].get<double>()});
     }
-    const Json& text = region["transcription"];
+    const Json& text = member(region, "transcription");
     if (!text.is_string() || corners.size() < 3 || corners.size() < points.size()) {
       set.error(sample, "defect.paddle-region", quote(text.is_string() ? "points" : "transcription"));
     } else {
-      add_text_region(set, sample, corners, text.text, sample.line);
+      add_text_region(set, sample, corners, text_in(text), sample.line);
     }
   }
 }
@@ -105,12 +107,12 @@ void name_images(DataSet& set, Sample& sample, std::string_view field, std::vect
     sample.media = field;
     return;
   }
-  const Json names = parse_json(set, sample, field).value_or(Json{});
-  for (const Json& name : names.items) {
+  const Json names = parse_json(set, sample, field).value_or(Json());
+  for (const Json& name : items_in(names)) {
     if (sample.media.empty()) {
-      sample.media = name.text;
+      sample.media = text_in(name);
     } else {
-      alternatives.push_back(&set.add({.media = name.text,
+      alternatives.push_back(&set.add({.media = std::string(text_in(name)),
                                        .label = sample.label,
                                        .line = sample.line,
                                        .split = sample.split,

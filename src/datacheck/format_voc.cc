@@ -3,9 +3,9 @@
 #include <pugixml.hpp>
 #include <set>
 
+#include "base/encoding.h"
 #include "datacheck/format.h"
 #include "datacheck/geometry.h"
-#include "datacheck/json.h"
 #include "datacheck/lines.h"
 #include "datacheck/locate.h"
 #include "datacheck/progress.h"

@@ -1,191 +1,137 @@
 #include "datacheck/json.h"
 
-#include <rapidjson/error/en.h>
-#include <rapidjson/memorystream.h>
-#include <rapidjson/reader.h>
+#include <nlohmann/json.hpp>
 
-#include <charconv>
 #include <cmath>
+#include <istream>
 
-#include "datacheck/lines.h"
+#include "base/encoding.h"
 #include "datacheck/progress.h"
+#include "datacheck/python_json_buffer.h"
 
 namespace jobmedic::datacheck {
 namespace {
 
-constexpr std::size_t kDeepest = 200;
-constexpr Count kMostValues = 4'000'000;
-constexpr std::size_t kExactDigits = 15;
-constexpr unsigned kFlags = static_cast<unsigned>(rapidjson::kParseNanAndInfFlag) |
-                            rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseValidateEncodingFlag;
+constexpr std::size_t kDeepestJson = 200;
+constexpr Count kMostJsonValues = 4'000'000;
+constexpr Bytes kJsonBlock = 256 * kKiB;
 
-// RapidJSON's input stream over a file, counting lines.
-class FileStream {
+// The library's message, less its own position and its copy of the input.
+std::string reason_in(std::string_view message) {
+  constexpr std::size_t kLongestReason = 120;
+  const std::string_view mark = contains(message, "syntax error") ? " - " : "] ";
+  if (const auto at = message.find(mark); at != std::string_view::npos)
+    message.remove_prefix(at + mark.size());
+  return shorten(message.substr(0, message.find("; last read")), kLongestReason);
+}
+
+// Builds values within bounds. With a reader, it hands over the items of the outermost lists, and forgets
+// them. The library's own filter takes time by the square of a list's length.
+class JsonBuilder final : public Json::json_sax_t {
  public:
-  using Ch = char;
+  explicit JsonBuilder(PythonJsonBuffer& input, const ItemReader* read = nullptr)
+      : input_(&input), read_(read) {}
 
-  explicit FileStream(const OpenFile& file) : file_(&file), progress_({"dataset.reading"}, file.size) {
-    refill();
+  std::optional<Json> build() {
+    std::istream stream(input_);
+    return Json::sax_parse(stream, this) ? std::optional(std::move(root_)) : std::nullopt;
   }
+  [[nodiscard]] const Defect& failure() const { return failure_; }
 
-  [[nodiscard]] Count line() const { return line_; }
-  [[nodiscard]] std::string_view ahead() const { return std::string_view(block_).substr(at_); }
-
-  [[nodiscard]] char Peek() const { return block_[at_]; }
-  char Take() {
-    const char byte = block_[at_];
-    line_ += byte == '\n' ? 1 : 0;
-    if (++at_ >= block_.size()) refill();
-    return byte;
+  bool null() override { return add(input_->is_in_non_finite() ? Json(NAN) : Json()); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(Json::number_integer_t value) override { return add(value); }
+  bool number_unsigned(Json::number_unsigned_t value) override { return add(value); }
+  bool number_float(Json::number_float_t value, const std::string& text) override {
+    const bool is_long_integer = std::abs(value) > 1e18 && text.find_first_of(".eE") == std::string::npos;
+    return add(is_long_integer ? Json::binary({text.begin(), text.end()}) : Json(value));
   }
-  [[nodiscard]] std::size_t Tell() const { return static_cast<std::size_t>(start_) + at_; }
-
-  // RapidJSON names these, but calls them only when it parses in place.
-  static char* PutBegin() { return nullptr; }
-  static void Put(char /*byte*/) {}
-  static std::size_t PutEnd(char* /*begin*/) { return 0; }
-
- private:
-  void refill() {
-    start_ += std::ssize(block_);
-    progress_.advance(std::ssize(block_));
-    block_ = read_at(file_->fd, start_, std::min(file_->size - start_, 256 * kKiB));
-    at_ = 0;
-  }
-
-  const OpenFile* file_;
-  Progress progress_;
-  std::string block_;
-  std::size_t at_ = 0;
-  Bytes start_ = 0;
-  Count line_ = 1;
-};
-
-// Builds values from RapidJSON's events. With a reader, it hands over the items of the outermost lists.
-class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
- public:
-  Builder() = default;
-  Builder(const FileStream& stream, const ItemReader& read) : stream_(&stream), read_(&read) {}
-
-  // NOLINTBEGIN(*-derived-method-shadowing-base-method): that is how RapidJSON's handlers work
-  bool Null() { return begin(Json::Type::null) && end(); }
-  bool Bool(bool value) {
-    if (!begin(Json::Type::boolean)) return false;
-    open_.back()->number = value ? 1 : 0;
-    return end();
-  }
-  bool RawNumber(const char* text, rapidjson::SizeType length, bool /*copy*/) {
-    if (!begin(Json::Type::number)) return false;
-    const std::string_view digits(text, length);
-    Json& value = *open_.back();
-    value.number = parse_number(digits).value_or(NAN);
-    if (length > kExactDigits && !contains(digits, ".")) value.text = digits;
-    return end();
-  }
-  bool String(const char* text, rapidjson::SizeType length, bool /*copy*/) {
-    if (!begin(Json::Type::string)) return false;
-    open_.back()->text.assign(text, length);
-    return end();
-  }
-  bool Key(const char* text, rapidjson::SizeType length, bool /*copy*/) {
-    key_.assign(text, length);
+  bool string(std::string& text) override { return add(text); }
+  bool binary(Json::binary_t& /*value*/) override { return false; }
+  bool key(std::string& name) override {
+    key_ = name;
+    if (open_.size() == 1) list_ = name;
     return true;
   }
-  bool StartObject() { return begin(Json::Type::object); }
-  bool EndObject(rapidjson::SizeType /*count*/) { return end(); }
-  bool StartArray() { return begin(Json::Type::array); }
-  bool EndArray(rapidjson::SizeType /*count*/) { return end(); }
-  // NOLINTEND(*-derived-method-shadowing-base-method)
+  bool start_object(std::size_t /*size*/) override { return begin(Json::value_t::object); }
+  bool start_array(std::size_t /*size*/) override { return begin(Json::value_t::array); }
+  bool end_object() override { return end(); }
+  bool end_array() override { return end(); }
 
-  Json& result() { return root_; }
-
-  [[nodiscard]] Defect explain(const rapidjson::ParseResult& failure, bool at_end) const {
-    if (open_.size() >= kDeepest) return {"defect.too-deep", {"detail.levels", {{"limit", Count{kDeepest}}}}};
-    if (values_ > kMostValues) return {"defect.too-long", {"detail.values", {{"limit", kMostValues}}}};
-    if (at_end) return {"defect.json-cut"};
-    if (failure.Code() == rapidjson::kParseErrorStringInvalidEncoding) return {"defect.not-utf8"};
-    return {"defect.json-syntax",
-            {"detail.at-byte",
-             {{"byte", static_cast<Count>(failure.Offset()) + 1},
-              {"text", failure.IsError() ? rapidjson::GetParseError_En(failure.Code()) : "NUL"}}}};
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Json::exception& error) override {
+    // A stray quote also runs to the end, but from where no string may start.
+    const bool is_stray = contains(error.what(), "closing quote") &&
+                          !contains(error.what(), "parsing value") &&
+                          !contains(error.what(), "parsing object key");
+    const bool is_complete = open_.empty() && values_ > 0;
+    if (input_->is_exhausted() && !is_complete && !is_stray) return fail({"defect.json-cut"});
+    const std::string reason = reason_in(error.what());
+    if (contains(reason, "ill-formed UTF-8")) return fail({"defect.not-utf8"});
+    return fail(
+        {"defect.json-syntax", {"detail.at-byte", {{"byte", Count{input_->byte()}}, {"text", reason}}}});
   }
 
  private:
-  [[nodiscard]] bool is_in_outermost_list() const {
-    return read_ != nullptr && !open_.empty() && open_.back()->is_array() &&
-           open_.size() == (root_.is_array() ? 1U : 2U);
+  bool fail(Defect defect) {
+    failure_ = std::move(defect);
+    return false;
   }
 
-  bool begin(Json::Type type) {
-    if (open_.size() >= kDeepest || ++values_ > kMostValues) return false;
+  [[nodiscard]] bool is_in_outermost_list() const {
+    return read_ != nullptr && open_.size() == (root_.is_array() ? 1U : 2U) && open_.back()->is_array();
+  }
+
+  Json& next_place() {
+    if (open_.empty()) return root_;
+    return open_.back()->is_array() ? open_.back()->emplace_back() : (*open_.back())[key_];
+  }
+
+  bool add(Json value) { return begin(std::move(value)) && end(); }
+
+  bool begin(Json value) {
+    if (open_.size() >= kDeepestJson)
+      return fail({"defect.too-deep", {"detail.levels", {{"limit", Count{kDeepestJson}}}}});
+    if (++values_ > kMostJsonValues)
+      return fail({"defect.too-long", {"detail.values", {{"limit", kMostJsonValues}}}});
     if (is_in_outermost_list()) {
-      item_line_ = stream_->line();
+      item_line_ = input_->line();
       values_outside_ = values_ - 1;
     }
-    Json& value = open_.empty() ? root_ : open_.back()->items.emplace_back();
-    value.type = type;
-    if (!open_.empty() && open_.back()->is_object()) value.key = key_;
-    if (type >= Json::Type::array) value.items.reserve(type == Json::Type::object ? 8 : 4);
-    open_.push_back(&value);
+    open_.push_back(&next_place());
+    open_.back()->swap(value);
     return true;
   }
 
   bool end() {
     open_.pop_back();
     if (is_in_outermost_list()) {
-      Json& list = *open_.back();
-      (*read_)(list.key, list.items.back(), item_line_);
-      list.items.clear();
+      (*read_)(list_, open_.back()->back(), item_line_);
+      open_.back()->clear();
       values_ = values_outside_;
     }
     return true;
   }
 
-  const FileStream* stream_ = nullptr;
-  const ItemReader* read_ = nullptr;
+  PythonJsonBuffer* input_;
+  const ItemReader* read_;
   Json root_;
   std::vector<Json*> open_;
   std::string key_;
+  std::string list_;
   Count values_ = 0;
   Count values_outside_ = 0;
   Count item_line_ = 0;
-};
-
-struct Discard {
-  static void Put(char /*byte*/) {}
+  Defect failure_{};
 };
 
 }  // namespace
 
-bool Json::is_finite() const { return type == Type::number && std::isfinite(number); }
-
-const Json* Json::find(std::string_view name) const {
-  if (!is_object()) return nullptr;
-  // Of two with the same key, Python keeps the last.
-  const auto found = std::ranges::find(items.rbegin(), items.rend(), name, &Json::key);
-  return found == items.rend() ? nullptr : &*found;
-}
-
-const Json* Json::find_any(std::initializer_list<std::string_view> names) const {
-  for (const auto name : names) {
-    if (const Json* found = find(name)) return found;
-  }
-  return nullptr;
-}
-
-const Json& Json::operator[](std::string_view name) const {
-  static const Json kNull;
-  const Json* found = find(name);
-  return found != nullptr ? *found : kNull;
-}
-
 std::optional<Json> parse_json(DataSet& set, const Place& place, std::string_view text) {
-  rapidjson::MemoryStream stream(text.data(), text.size());
-  Builder builder;
-  const auto outcome = rapidjson::Reader().Parse<kFlags>(stream, builder);
-  if (!outcome.IsError()) return std::move(builder.result());
-  set.report(place, builder.explain(outcome, stream.Tell() >= text.size()));
-  return std::nullopt;
+  PythonJsonBuffer input([&](Bytes offset) { return text.substr(static_cast<std::size_t>(offset)); });
+  JsonBuilder builder(input);
+  auto value = builder.build();
+  if (!value) set.report(place, builder.failure());
+  return value;
 }
 
 std::optional<Json> parse_record(DataSet& set, Sample& sample, std::string_view text) {
@@ -201,31 +147,51 @@ std::optional<Json> stream_json(DataSet& set, const std::string& path, const Ite
     set.report(path, file.fd ? Defect{"defect.empty-file"} : file.failure);
     return std::nullopt;
   }
-  FileStream stream(file);
-  if (is_utf16(stream.ahead())) {
+  Progress progress({"dataset.reading"}, file.size);
+  std::string block;
+  Bytes start = 0;
+  const auto text_from = [&](Bytes offset) {
+    if (std::cmp_less(start + std::ssize(block) - offset, PythonJsonBuffer::kLongestWord)) {
+      progress.advance(offset - start);
+      start = offset;
+      block = read_at(file.fd, start, std::min(file.size - start, kJsonBlock));
+    }
+    return std::string_view(block).substr(static_cast<std::size_t>(offset - start));
+  };
+  if (marked_utf16(text_from(0)) != nullptr) {
     set.error(path, "defect.not-utf8", quote("UTF-16"));
     return std::nullopt;
   }
-  if (stream.ahead().starts_with(kBom)) {
-    set.warning({path, 1}, "defect.bom", {"detail.bom-json"});
-    for (std::size_t skipped = 0; skipped < kBom.size(); ++skipped) stream.Take();
-  }
-  Builder builder(stream, read);
-  const auto outcome = rapidjson::Reader().Parse<kFlags>(stream, builder);
-  // RapidJSON takes a zero byte for the end.
-  const bool at_end = stream.ahead().empty();
-  if (!outcome.IsError() && at_end) return std::move(builder.result());
-  set.report({path, stream.line()}, builder.explain(outcome, at_end));
-  return std::nullopt;
+  // The parser skips it.
+  if (block.starts_with(kBom)) set.warning({path, 1}, "defect.bom", {"detail.bom-json"});
+  PythonJsonBuffer input(text_from);
+  JsonBuilder builder(input, &read);
+  auto outline = builder.build();
+  if (!outline) set.report({path, input.line()}, builder.failure());
+  return outline;
 }
 
-bool is_utf8(std::string_view text) {
-  rapidjson::MemoryStream stream(text.data(), text.size());
-  Discard nowhere;
-  while (stream.Tell() < text.size()) {
-    if (stream.Peek() == '\0' || !rapidjson::UTF8<>::Validate(stream, nowhere)) return false;
-  }
-  return true;
+const Json& member(const Json& object, std::string_view key) {
+  static const Json kAbsent;
+  const auto found = object.find(key);
+  return found != object.end() ? *found : kAbsent;
 }
+
+std::string_view first_key(const Json& object, std::initializer_list<std::string_view> keys) {
+  const auto* found = std::ranges::find_if(keys, [&](std::string_view key) { return object.contains(key); });
+  return found != keys.end() ? *found : std::string_view();
+}
+
+std::string_view text_in(const Json& value) {
+  return value.is_string() ? std::string_view(value.get_ref<const std::string&>()) : std::string_view();
+}
+
+std::span<const Json> items_in(const Json& value) {
+  return value.is_array() ? std::span(value.get_ref<const Json::array_t&>()) : std::span<const Json>();
+}
+
+bool is_finite(const Json& value) { return value.is_number() && std::isfinite(value.get<double>()); }
+
+bool has_items(const Json& value) { return value.is_structured() && !value.empty(); }
 
 }  // namespace jobmedic::datacheck

@@ -1,37 +1,20 @@
 #pragma once
 
-// JSON as Python reads it: NaN, Infinity and integers of any length are allowed.
+// JSON as Python reads it: NaN, Infinity and integers of any length are allowed. An integer beyond 64 bits is
+// held as a binary value of its digits, because a double would make two ids one.
+
+#include <nlohmann/json_fwd.hpp>
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
-#include <vector>
 
 #include "datacheck/dataset.h"
 
 namespace jobmedic::datacheck {
 
-struct Json {
-  enum class Type : std::uint8_t { null, boolean, number, string, array, object };
-
-  Type type = Type::null;
-  double number = 0;  // also 0 or 1 for a boolean
-  std::string text;   // also the digits of a number too long for a double
-  std::string key;    // within its object
-  std::vector<Json> items;
-
-  [[nodiscard]] bool is_null() const { return type == Type::null; }
-  [[nodiscard]] bool is_string() const { return type == Type::string; }
-  [[nodiscard]] bool is_array() const { return type == Type::array; }
-  [[nodiscard]] bool is_object() const { return type == Type::object; }
-  [[nodiscard]] bool is_finite() const;
-
-  [[nodiscard]] const Json* find(std::string_view name) const;
-  // The first of them that is there.
-  [[nodiscard]] const Json* find_any(std::initializer_list<std::string_view> names) const;
-  // Null if it is absent.
-  [[nodiscard]] const Json& operator[](std::string_view name) const;
-};
+using Json = nlohmann::json;
 
 // The value in `text`, or nothing once the reason is reported at `place`.
 std::optional<Json> parse_json(DataSet& set, const Place& place, std::string_view text);
@@ -46,6 +29,15 @@ using ItemReader = std::function<void(std::string_view list, const Json& item, C
 // document with those lists emptied, or nothing once the reason is reported.
 std::optional<Json> stream_json(DataSet& set, const std::string& path, const ItemReader& read);
 
-bool is_utf8(std::string_view text);
+// A data set may have any type anywhere. Where the library would throw, these give null or nothing.
+const Json& member(const Json& object, std::string_view key);
+std::string_view first_key(const Json& object, std::initializer_list<std::string_view> keys);
+std::string_view text_in(const Json& value);
+std::span<const Json> items_in(const Json& value);
+
+bool is_finite(const Json& value);
+
+// Whether it is a list or an object with something in it.
+bool has_items(const Json& value);
 
 }  // namespace jobmedic::datacheck

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "datacheck/json.h"
+#include "base/encoding.h"
 #include "datacheck/progress.h"
 
 namespace jobmedic::datacheck {
@@ -27,7 +27,7 @@ class LineSplitter {
       const Bytes wanted = std::min(kBlock, file.size - offset);
       const std::string block = read_at(file.fd, offset, wanted);
       if (std::ssize(block) < wanted) return fail({"defect.unreadable"});
-      if (offset == 0 && is_utf16(block)) return fail({"defect.not-utf8", quote("UTF-16")});
+      if (offset == 0 && marked_utf16(block) != nullptr) return fail({"defect.not-utf8", quote("UTF-16")});
       feed(block);
       if (std::ssize(pending_) > kLongestLine)
         return fail({"defect.too-long", {"detail.bytes", {{"limit", Size{kLongestLine}}}}});
@@ -178,7 +178,5 @@ std::optional<double> parse_number(std::string_view text) {
 Count count_characters(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80; });
 }
-
-bool is_utf16(std::string_view head) { return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF"); }
 
 }  // namespace jobmedic::datacheck

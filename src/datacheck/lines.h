@@ -11,8 +11,6 @@
 
 namespace jobmedic::datacheck {
 
-inline constexpr std::string_view kBom = "\xEF\xBB\xBF";
-
 // What a format's loaders make of things that editors leave. Nothing is said about an empty one.
 struct Quirks {
   Message bom{};
@@ -43,6 +41,5 @@ std::vector<std::string_view> words_of(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
 
 Count count_characters(std::string_view text);
-bool is_utf16(std::string_view head);
 
 }  // namespace jobmedic::datacheck

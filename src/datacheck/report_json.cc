@@ -1,7 +1,6 @@
 // The keys written here are a public interface: add to them, never change one.
 
-#include <rapidjson/prettywriter.h>
-#include <rapidjson/stringbuffer.h>
+#include <nlohmann/json.hpp>
 
 #include "datacheck/report.h"
 #include "present/wording.h"
@@ -9,74 +8,59 @@
 namespace jobmedic::datacheck {
 namespace {
 
-// It writes as it goes: a wrong folder makes a problem of each of a million samples.
-class Writer : public rapidjson::PrettyWriter<rapidjson::StringBuffer> {
- public:
-  using PrettyWriter::PrettyWriter;
+using nlohmann::ordered_json;
 
-  void text(std::string_view key, std::string_view value) {
-    string(key);
-    string(value);
-  }
-  void number(std::string_view key, Count value) {
-    string(key);
-    Int64(value);
-  }
-
- private:
-  void string(std::string_view value) {
-    const std::string clean = printable(value);
-    String(clean.data(), static_cast<rapidjson::SizeType>(clean.size()));
-  }
-};
-
-void write_problem(Writer& out, const DataSet& set, const Problem& problem) {
+ordered_json problem_in_json(const DataSet& set, const Problem& problem) {
   const auto& [place, defect] = problem;
   const Message kind{std::string(defect.kind)};
-  out.StartObject();
-  out.text("severity", defect.severity == Severity::error ? "error" : "warning");
-  out.text("kind", defect.kind.substr(defect.kind.find('.') + 1));
-  out.text("file", set.shown(place.file));
-  if (place.line > 0) out.number("line", place.line);
-  out.text("text", words_for(defect.detail.id.empty()
-                                 ? kind
-                                 : Message{"dataset.detailed",
-                                           {{"kind", nested(kind)}, {"detail", nested(defect.detail)}}}));
-  out.text("fix", fix_for(defect));
+  ordered_json out;
+  const auto put = [&](const char* key, std::string_view text) { out[key] = printable(text); };
+  put("severity", defect.severity == Severity::error ? "error" : "warning");
+  put("kind", defect.kind.substr(defect.kind.find('.') + 1));
+  put("file", set.shown(place.file));
+  if (place.line > 0) out["line"] = place.line;
+  put("text", words_for(defect.detail.id.empty()
+                            ? kind
+                            : Message{"dataset.detailed",
+                                      {{"kind", nested(kind)}, {"detail", nested(defect.detail)}}}));
+  put("fix", fix_for(defect));
   if (const Sample* sample = place.sample) {
-    if (!sample->media.empty() && sample->media != place.file) out.text("media", set.shown(sample->media));
+    if (!sample->media.empty() && sample->media != place.file) put("media", set.shown(sample->media));
     if (!sample->label.empty() && sample->label != place.file)
-      out.text("label", place_in_words(set, sample->label, sample->line));
+      put("label", place_in_words(set, sample->label, sample->line));
   }
-  out.EndObject();
+  return out;
+}
+
+ordered_json summary_in_json(const DataSet& set, const Format& format, Depth depth) {
+  std::map<std::string, Count> classes;
+  for (const auto& [name, count] : set.classes) classes[printable(name)] += count;
+  return {{"schema", 1},
+          {"format", format.name},
+          {"root", printable(set.root())},
+          {"samples", count_samples(set)},
+          {"usable", count_usable(set)},
+          {"unchecked", set.unchecked},
+          {"quick", depth == Depth::headers},
+          {"classes", classes},
+          {"problems", ordered_json::array()}};
 }
 
 }  // namespace
 
+// The problems go into the text one by one: a wrong folder makes one of each of a million samples.
 std::string report_json(const DataSet& set, const Format& format, Depth depth) {
-  rapidjson::StringBuffer buffer;
-  Writer out(buffer);
-  out.SetIndent(' ', 2);
-  out.StartObject();
-  out.number("schema", 1);
-  out.text("format", format.name);
-  out.text("root", set.root());
-  out.number("samples", count_samples(set));
-  out.number("usable", count_usable(set));
-  out.number("unchecked", set.unchecked);
-  out.Key("quick");
-  out.Bool(depth == Depth::headers);
-  out.Key("classes");
-  out.StartObject();
-  for (const auto& [name, count] : set.classes) out.number(name, count);
-  out.EndObject();
-  out.Key("problems");
-  out.StartArray();
-  for (const auto& problem : set.problems) write_problem(out, set, problem);
-  out.EndArray();
-  out.EndObject();
-  buffer.Put('\n');
-  return {buffer.GetString(), buffer.GetSize()};
+  std::string text = summary_in_json(set, format, depth).dump(2);
+  if (set.problems.empty()) return text + "\n";
+  text.erase(text.rfind(']'));
+  for (const auto& problem : set.problems) {
+    const std::string entry = problem_in_json(set, problem).dump(2);
+    for (const auto line : split(entry, '\n')) text.append("\n    ").append(line);
+    text += ',';
+  }
+  text.pop_back();
+  text += "\n  ]\n}\n";
+  return text;
 }
 
 }  // namespace jobmedic::datacheck

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "datacheck/lines.h"
+#include "base/encoding.h"
 
 namespace jobmedic::datacheck {
 namespace {
@@ -26,8 +26,8 @@ bool may_be_text(std::string_view path) {
 Glimpse glimpse(const std::string& path) {
   const OpenFile file = open_regular(path);
   std::string head = read_at(file.fd, 0, std::min(file.size, kHead));
+  if (const char* encoding = marked_utf16(head)) head = to_text(head, encoding).text;
   if (head.starts_with(kBom)) head.erase(0, kBom.size());
-  if (is_utf16(head)) std::erase(head.erase(0, 2), '\0');
   std::ranges::replace(head, '\r', '\n');
   return {path, std::move(head)};
 }

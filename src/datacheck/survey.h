@@ -8,7 +8,7 @@
 
 namespace jobmedic::datacheck {
 
-// The start of a text file, without a BOM. UTF-16 is narrowed, so that such a file is still recognised.
+// The start of a text file, without a BOM. UTF-16 is converted, so that such a file is still recognised.
 struct Glimpse {
   std::string path;
   std::string head;

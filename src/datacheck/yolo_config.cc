@@ -3,7 +3,7 @@
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
-#include "datacheck/json.h"
+#include "base/encoding.h"
 #include "datacheck/lines.h"
 
 namespace jobmedic::datacheck {
@@ -143,7 +143,8 @@ YoloConfig read_yolo_config(DataSet& set, const std::string& path) {
   if (!contains(*text, "\n")) std::ranges::replace(*text, '\r', '\n');
   // Ultralytics drops the bytes that it cannot decode, which spoils only the names.
   if (!is_utf8(*text))
-    set.report(path, {"defect.not-utf8", {}, is_utf16(*text) ? Severity::error : Severity::warning});
+    set.report(path,
+               {"defect.not-utf8", {}, marked_utf16(*text) != nullptr ? Severity::error : Severity::warning});
   try {
     const YAML::Node yaml = YAML::Load(*text);
     if (yaml.IsMap()) return ConfigReader(set, path, yaml).read();

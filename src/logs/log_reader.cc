@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "logs/docker_line.h"
 #include "logs/gpu_table.h"
 #include "logs/line_splitter.h"
 #include "logs/log_scanner.h"
@@ -40,7 +41,7 @@ class LogReader {
 
   void read_lines(Source& source) {
     const LineSplitter::Sink sink = [&](const Line& line) {
-      take(line);
+      unwrap(line);
       if (!line.redrawn && !line.cut) ++line_;
     };
     for (auto bytes = source.next(); !bytes.empty(); bytes = source.next()) splitter_.feed(bytes, sink);
@@ -84,6 +85,19 @@ class LogReader {
   static bool is_remark(const Event& event) {
     const auto* match = std::get_if<SignatureMatch>(&event);
     return match != nullptr && match->role == SignatureRole::symptom;
+  }
+
+  // Docker's line holds bytes as the terminal would have got them, with colours and redrawn bars.
+  void unwrap(const Line& line) {
+    const auto printed = container_output(line.text);
+    if (!printed) {
+      take(line);
+      return;
+    }
+    const LineSplitter::Sink sink = [&](const Line& inner) { take(inner); };
+    LineSplitter splitter(Overlong::cut_up);
+    splitter.feed(*printed, sink);
+    splitter.finish(sink);
   }
 
   void take(const Line& line) {

@@ -54,11 +54,8 @@ bool is_flattened(std::string_view text) {
 }  // namespace
 
 std::optional<std::string> unmangle(std::string_view line) {
-  constexpr std::string_view kDocker = R"({"log":")";
   std::optional<std::string> text;
-  if (line.starts_with(kDocker)) {
-    text = replaced(line.substr(kDocker.size(), line.rfind(R"(\n","stream":)") - kDocker.size()), kEscapes);
-  } else if (contains(line, "\\n  File ")) {
+  if (contains(line, "\\n  File ")) {
     text = replaced(line, kEscapes);
   } else if ((contains(line, "&") && contains(line, ";")) || contains(line, kNoBreakSpace)) {
     text = replaced(line, kEntities);

@@ -243,6 +243,9 @@ COCO = table(
     ),
     ("\ufeff" + coco(), "warning bom @:1"),
     (coco({"image_id": 2**60}, {"id": 2**60 + 1}), "error dangling-id @:1"),
+    (coco({"image_id": 2**70}, {"id": 2**70 + 1}), "error dangling-id @:1"),
+    (coco({"area": float("inf"), "score": -float("inf"), "note": '\\" NaN'}),),
+    (coco({"area": float("nan")}).replace("NaN", "1NaN"), "error json-syntax @:1"),
     (coco({"image_id": "1"}), "error dangling-id @:1"),
     (coco({"category_id": 6}), "error dangling-id @:1"),
     (coco({"id": 0}), "error duplicate-id @:1"),
@@ -362,7 +365,16 @@ JSONL = table(
     (lines(TASK, TASK | {"output": None}), "error not-text @:2"),
     (lines({"premise": "a", "label": 1}), "warning unknown-keys @:1"),
     (lines(TASK).strip() + lines(TASK), "error json-syntax @:1"),
+    (lines(TASK) + '{"output": 4"}', "error json-syntax @:2"),
+    (lines(TASK) + '{"output": "cut', "error json-cut @:2"),
 )
+
+
+@pytest.mark.parametrize("before", range(11))
+def test_infinity_may_lie_across_two_blocks(tmp_path, before):
+    start = (coco()[:-1] + ', "lowest":').ljust(256 * 1024 - before)
+    changes = {"annotations/train.json": start + "-Infinity}"}
+    assert check_changed(tmp_path, "coco", changes).found == []
 
 
 @pytest.mark.parametrize("name", HEALTHY)

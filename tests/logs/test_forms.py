@@ -35,27 +35,37 @@ def zstd(data):
     return subprocess.run(["zstd", "-c"], input=data, capture_output=True, check=True).stdout
 
 
+def coloured(text):
+    return re.sub(r"(?m)^(.+)$", "\x1b[1;31m\\1\x1b[0m", text)
+
+
+def docker(text, **style):
+    entries = ({"log": line, "stream": "stderr"} for line in text.splitlines(keepends=True))
+    return "".join(json.dumps(entry, **style) + "\n" for entry in entries).encode()
+
+
 SAME_LINES = {
     "plain": str.encode,
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "utf-16 of Windows without a mark": lambda text: text.encode("utf-16-le"),
     "gb18030": lambda text: text.encode("gb18030"),
     "stray bytes": lambda text: b"caf\xe9 \xff " + text.encode(),
     "a hole": lambda text: b"\0" * 300_000 + text.encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
     "two gzips": lambda text: gzip.compress(text[:50].encode()) + gzip.compress(text[50:].encode()),
     "zstd of utf-16": lambda text: zstd(text.encode("utf-16")),
-    "colour": lambda text: re.sub(r"(?m)^(.+)$", "\x1b[1;31m\\1\x1b[0m", text).encode(),
+    "colour": lambda text: coloured(text).encode(),
     "no indents": lambda text: re.sub(r"(?m)^ +", "", text).encode(),
     "curled quotes": lambda text: re.sub(r'"(.*?)"', r"“\1”", text).encode(),
     "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "html": lambda text: html.escape(text).encode(),
-    "docker json": lambda text: "".join(
-        json.dumps({"log": line, "stream": "stderr"}, ensure_ascii=False, separators=(",", ":")) + "\n"
-        for line in text.splitlines(keepends=True)
-    ).encode(),
+    "docker json": lambda text: docker(text, ensure_ascii=False, separators=(",", ":")),
+    "docker json, written again": docker,
+    "docker json of a terminal": lambda text: docker(coloured(text).replace("\n", "\r\n")),
+    "docker json, cut off": lambda text: docker(text)[:-6],
     "rank": prefixed("[default1]:[rank1]: "),
     "mpirun": prefixed("[1,3]<stderr>:"),
     "srun": prefixed(" 3: "),
