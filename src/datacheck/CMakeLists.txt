@@ -8,7 +8,7 @@ add_custom_command(
   DEPENDS ${rule_files} ${PROJECT_SOURCE_DIR}/cmake/embed_rules.cmake
   VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(jobmedic-data ${sources} ${CMAKE_CURRENT_BINARY_DIR}/rule_files.cc)
 # GCC 12 wrongly finds overlaps in joined strings.
 target_compile_options(jobmedic-data PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)

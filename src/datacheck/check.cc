@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "datacheck/inspect.h"
-#include "datacheck/report.h"
+#include "datacheck/report/report.h"
 #include "datacheck/whole_set.h"
 #include "present/wording.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datacheck/media.h"
+#include "datacheck/decoders/media.h"
 
 namespace jobmedic::datacheck {
 

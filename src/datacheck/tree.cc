@@ -14,7 +14,7 @@
 namespace jobmedic::datacheck {
 namespace {
 
-constexpr std::size_t kDeepest = 64;
+constexpr std::size_t kDeepestFolder = 64;
 // Links that fan out and meet again would otherwise take exponential time.
 constexpr int kMostVisits = 8;
 
@@ -35,8 +35,8 @@ class Walker {
       block(folder, "defect.link-loop");
       return;
     }
-    if (ancestors_.size() == kDeepest) {
-      block(folder, "defect.too-deep", {"detail.levels", {{"limit", Count{kDeepest}}}});
+    if (ancestors_.size() == kDeepestFolder) {
+      block(folder, "defect.too-deep", {"detail.levels", {{"limit", Count{kDeepestFolder}}}});
       return;
     }
     ancestors_.push_back(identity);

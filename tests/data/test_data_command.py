@@ -146,6 +146,6 @@ def test_the_data_is_never_changed_even_by_the_bad_list(tmp_path, name):
 def test_each_message_is_used_and_each_defect_has_a_fix():
     wording = tomli.loads((ROOT / "rules/en/data.toml").read_text())
     assert wording.pop("defect-fix").keys() == wording["defect"].keys()
-    source = "".join(file.read_text() for file in ROOT.glob("src/datacheck/*"))
+    source = "".join(file.read_text() for file in ROOT.glob("src/datacheck/**/*.*"))
     used = set(re.findall(rf'"({"|".join(wording)})\.([a-z0-9-]+)"', source))
     assert used == {(section, name) for section, table in wording.items() for name in table}

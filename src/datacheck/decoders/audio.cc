@@ -4,7 +4,7 @@
 #include <cstring>
 #include <memory>
 
-#include "datacheck/decoders.h"
+#include "datacheck/decoders/decoders.h"
 
 namespace jobmedic::datacheck {
 namespace {
@@ -110,7 +110,7 @@ class Source {
   Bytes at_ = 0;
 };
 
-struct Decoded {
+struct SoundRead {
   Count values = 0;
   bool audible = false;
   bool finite = true;
@@ -118,9 +118,9 @@ struct Decoded {
 };
 
 template <class Value>
-Decoded read_values(SNDFILE* sound, sf_count_t (*read)(SNDFILE*, Value*, sf_count_t), int channels) {
+SoundRead read_values(SNDFILE* sound, sf_count_t (*read)(SNDFILE*, Value*, sf_count_t), int channels) {
   thread_local std::vector<Value> block(kBlockValues);
-  Decoded decoded;
+  SoundRead decoded;
   while (decoded.values < kMostValues) {
     const auto count = read(sound, block.data(), std::ssize(block) / channels * channels);
     if (count <= 0) break;
@@ -140,8 +140,8 @@ Decoded read_values(SNDFILE* sound, sf_count_t (*read)(SNDFILE*, Value*, sf_coun
 
 void read_sound(SNDFILE* sound, const SF_INFO& info, bool length_is_stated, Media& media) {
   const bool is_16_bit = (static_cast<unsigned>(info.format) & SF_FORMAT_SUBMASK) == SF_FORMAT_PCM_16;
-  const Decoded decoded = is_16_bit ? read_values(sound, sf_read_short, info.channels)
-                                    : read_values(sound, sf_read_float, info.channels);
+  const SoundRead decoded = is_16_bit ? read_values(sound, sf_read_short, info.channels)
+                                      : read_values(sound, sf_read_float, info.channels);
   if (decoded.values >= kMostValues) {
     media.defect = unchecked({"detail.values", {{"limit", kMostValues}}});
     return;

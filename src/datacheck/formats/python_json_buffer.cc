@@ -1,4 +1,4 @@
-#include "datacheck/python_json_buffer.h"
+#include "datacheck/formats/python_json_buffer.h"
 
 #include <utility>
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "datacheck/dataset.h"
-#include "datacheck/survey.h"
+#include "datacheck/formats/survey.h"
 
 namespace jobmedic::datacheck {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "datacheck/format.h"
+#include "datacheck/formats/format.h"
 
 namespace jobmedic::datacheck {
 namespace {
@@ -21,7 +21,7 @@ Words directly_in(const Words& paths, const std::string& folder) {
   return found;
 }
 
-Claim detect(const DataSet& set, const Survey& survey) {
+Claim detect_imagefolder(const DataSet& set, const Survey& survey) {
   std::set<std::string_view> folders;
   for (const auto& image : survey.images) {
     if (folder_of(image) != set.root()) folders.insert(folder_of(image));
@@ -150,12 +150,12 @@ class Reader {
   const Tree* tree_;
 };
 
-void read(DataSet& set, const Survey& survey, const Words& /*claimed*/) {
+void read_imagefolder(DataSet& set, const Survey& survey, const Words& /*claimed*/) {
   if (!set.is_one_file()) Reader(set, survey.images).read();
 }
 
 }  // namespace
 
-Format imagefolder_format() { return {"imagefolder", Medium::image, detect, read}; }
+Format imagefolder_format() { return {"imagefolder", Medium::image, detect_imagefolder, read_imagefolder}; }
 
 }  // namespace jobmedic::datacheck

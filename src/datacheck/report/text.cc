@@ -3,7 +3,7 @@
 #include <cmath>
 #include <set>
 
-#include "datacheck/report.h"
+#include "datacheck/report/report.h"
 #include "datacheck/whole_set.h"
 #include "present/wording.h"
 

@@ -2,15 +2,15 @@
 
 #include <nlohmann/json.hpp>
 
-#include "datacheck/format.h"
-#include "datacheck/json.h"
-#include "datacheck/lines.h"
-#include "datacheck/locate.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/json.h"
+#include "datacheck/formats/lines.h"
+#include "datacheck/formats/locate.h"
 
 namespace jobmedic::datacheck {
 namespace {
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
+Claim detect_audio_manifest(const DataSet& /*set*/, const Survey& survey) {
   return claim_indexes(survey, [](const Glimpse& text) {
     if (contains(text.head, "\"audio_filepath\"") || contains(text.head, "\"audio_filename\""))
       return Fit::certain;
@@ -110,12 +110,14 @@ void read_manifest(DataSet& set, const std::string& path) {
   }
 }
 
-void read(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
+void read_audio_manifest(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
   for (const auto& path : claimed) read_manifest(set, path);
 }
 
 }  // namespace
 
-Format audio_manifest_format() { return {"audio-manifest", Medium::audio, detect, read}; }
+Format audio_manifest_format() {
+  return {"audio-manifest", Medium::audio, detect_audio_manifest, read_audio_manifest};
+}
 
 }  // namespace jobmedic::datacheck

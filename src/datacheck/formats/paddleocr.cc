@@ -4,11 +4,11 @@
 
 #include <set>
 
-#include "datacheck/format.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/json.h"
+#include "datacheck/formats/lines.h"
+#include "datacheck/formats/locate.h"
 #include "datacheck/geometry.h"
-#include "datacheck/json.h"
-#include "datacheck/lines.h"
-#include "datacheck/locate.h"
 
 namespace jobmedic::datacheck {
 namespace {
@@ -25,7 +25,7 @@ bool names_image(std::string_view line) {
   return !line.starts_with('{') && !listed_path(line, Medium::image).empty();
 }
 
-Fit judge(const Glimpse& text, bool has_images) {
+Fit judge_paddleocr(const Glimpse& text, bool has_images) {
   const auto name = lower_case(base_name(text.path));
   // PPOCRLabel's note of which images are done.
   if (name == "filestate.txt" || is_one_of<std::string>(extension_of(name), {"xml", "yaml", "yml"}))
@@ -46,8 +46,9 @@ Fit judge(const Glimpse& text, bool has_images) {
   return text.most_lines(has_text) ? Fit::faint : Fit::none;
 }
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
-  return claim_indexes(survey, [&](const Glimpse& text) { return judge(text, !survey.images.empty()); });
+Claim detect_paddleocr(const DataSet& /*set*/, const Survey& survey) {
+  return claim_indexes(survey,
+                       [&](const Glimpse& text) { return judge_paddleocr(text, !survey.images.empty()); });
 }
 
 // Only where the set has exactly one is it clear which is meant.
@@ -121,7 +122,7 @@ void name_images(DataSet& set, Sample& sample, std::string_view field, std::vect
   }
 }
 
-void read(DataSet& set, const Survey& survey, const Words& claimed) {
+void read_paddleocr(DataSet& set, const Survey& survey, const Words& claimed) {
   const Quirks quirks{.bom = {"detail.bom-paddleocr"}, .blank_line = {"detail.blank-paddleocr"}};
   const Dictionary dictionary = read_dictionary(set, survey);
   for (const auto& path : claimed) {
@@ -153,6 +154,6 @@ void read(DataSet& set, const Survey& survey, const Words& claimed) {
 
 }  // namespace
 
-Format paddleocr_format() { return {"paddleocr", Medium::image, detect, read}; }
+Format paddleocr_format() { return {"paddleocr", Medium::image, detect_paddleocr, read_paddleocr}; }
 
 }  // namespace jobmedic::datacheck

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "base/encoding.h"
-#include "datacheck/format.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/lines.h"
+#include "datacheck/formats/locate.h"
 #include "datacheck/geometry.h"
-#include "datacheck/lines.h"
-#include "datacheck/locate.h"
 #include "datacheck/progress.h"
 
 namespace jobmedic::datacheck {
@@ -26,13 +26,13 @@ std::vector<double> leading_numbers(std::span<const std::string_view> fields) {
   return numbers;
 }
 
-bool looks_like_row(std::string_view line) {
+bool looks_like_icdar_row(std::string_view line) {
   return leading_numbers(fields_of(line, ",")).size() >= kCoordinates - 1;
 }
 
 bool has_prefix(std::string_view path) { return lower_case(base_name(path)).starts_with("gt_"); }
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
+Claim detect_icdar(const DataSet& /*set*/, const Survey& survey) {
   std::set<std::string_view> stems;
   for (const auto& image : survey.images) stems.insert(stem_of(image));
   Claim claim;
@@ -40,7 +40,7 @@ Claim detect(const DataSet& /*set*/, const Survey& survey) {
     if (extension_of(text.path) != "txt") continue;
     const auto stem = stem_of(text.path);
     const bool named = has_prefix(text.path) && stems.contains(stem.substr(3));
-    if (text.most_lines(looks_like_row)) {
+    if (text.most_lines(looks_like_icdar_row)) {
       const bool paired = named || stems.contains(stem) || medium_of(stem) == Medium::image;
       if (paired) return {Fit::certain, {text.path}};
       claim = {std::max(claim.fit, has_prefix(text.path) ? Fit::likely : Fit::faint), {text.path}};
@@ -148,12 +148,12 @@ void report_unpaired(DataSet& set, const Words& claimed) {
       continue;
     const std::string head = read_at(open_regular(path).fd, 0, 256);
     if (has_prefix(path) ||
-        looks_like_row(std::string_view(head).substr(head.starts_with(kBom) ? kBom.size() : 0)))
+        looks_like_icdar_row(std::string_view(head).substr(head.starts_with(kBom) ? kBom.size() : 0)))
       set.error_if_common(path, "defect.no-image");
   }
 }
 
-void read(DataSet& set, const Survey& survey, const Words& claimed) {
+void read_icdar(DataSet& set, const Survey& survey, const Words& claimed) {
   if (set.is_one_file()) {
     read_label(set, set.add({.label = set.target()}));
     return;
@@ -173,6 +173,6 @@ void read(DataSet& set, const Survey& survey, const Words& claimed) {
 
 }  // namespace
 
-Format icdar_format() { return {"icdar", Medium::image, detect, read}; }
+Format icdar_format() { return {"icdar", Medium::image, detect_icdar, read_icdar}; }
 
 }  // namespace jobmedic::datacheck

@@ -1,13 +1,13 @@
 // PPASR's lists: a recording's path, one tab, and its transcript.
 
-#include "datacheck/format.h"
-#include "datacheck/lines.h"
-#include "datacheck/locate.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/lines.h"
+#include "datacheck/formats/locate.h"
 
 namespace jobmedic::datacheck {
 namespace {
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
+Claim detect_audio_list(const DataSet& /*set*/, const Survey& survey) {
   return claim_indexes(survey, [&](const Glimpse& text) {
     if (text.head.empty())
       return !survey.sounds.empty() && extension_of(text.path) == "txt" ? Fit::faint : Fit::none;
@@ -35,7 +35,7 @@ void read_entry(DataSet& set, Sample& sample, std::string_view line) {
   if (!sample.teaches && sample.split != Split::test) set.error_if_common(sample, "defect.empty-text");
 }
 
-void read(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
+void read_audio_list(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
   for (const auto& path : claimed) {
     locate_media(set, path,
                  read_records(set, path, {.bom = {"detail.bom-ppasr"}},
@@ -45,6 +45,6 @@ void read(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
 
 }  // namespace
 
-Format audio_list_format() { return {"audio-list", Medium::audio, detect, read}; }
+Format audio_list_format() { return {"audio-list", Medium::audio, detect_audio_list, read_audio_list}; }
 
 }  // namespace jobmedic::datacheck

@@ -4,19 +4,19 @@
 #include <set>
 
 #include "base/encoding.h"
-#include "datacheck/format.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/lines.h"
+#include "datacheck/formats/locate.h"
 #include "datacheck/geometry.h"
-#include "datacheck/lines.h"
-#include "datacheck/locate.h"
 #include "datacheck/progress.h"
 
 namespace jobmedic::datacheck {
 namespace {
 
 constexpr Bytes kLargestDocument = 32 * kMiB;
-constexpr int kDeepest = 200;
+constexpr int kDeepestXml = 200;
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
+Claim detect_voc(const DataSet& /*set*/, const Survey& survey) {
   Claim claim;
   for (const auto& text : survey.texts) {
     if (extension_of(text.path) != "xml") continue;
@@ -29,7 +29,7 @@ Claim detect(const DataSet& /*set*/, const Survey& survey) {
 }
 
 struct DepthGauge : pugi::xml_tree_walker {
-  bool for_each(pugi::xml_node& /*node*/) override { return depth() < kDeepest; }
+  bool for_each(pugi::xml_node& /*node*/) override { return depth() < kDeepestXml; }
 };
 
 // Where an & starts no entity. pugixml lets that pass, and Python does not.
@@ -77,7 +77,7 @@ class Annotation {
         document_.load_buffer(text_.data(), text_.size(), pugi::parse_default | pugi::parse_declaration);
     if (!outcome) return fail(outcome.offset, "defect.xml-syntax", quote(outcome.description()));
     if (DepthGauge gauge; !document_.traverse(gauge))
-      return fail(0, "defect.too-deep", {"detail.levels", {{"limit", Count{kDeepest}}}});
+      return fail(0, "defect.too-deep", {"detail.levels", {{"limit", Count{kDeepestXml}}}});
     if (const auto second = document_.document_element().next_sibling(); second.type() == pugi::node_element)
       return fail(second.offset_debug(), "defect.xml-syntax", quote(second.name()));
     if (outcome.encoding != pugi::encoding_utf8) return true;
@@ -199,7 +199,7 @@ void report_unlabelled(DataSet& set, const Words& images) {
   }
 }
 
-void read(DataSet& set, const Survey& survey, const Words& /*claimed*/) {
+void read_voc(DataSet& set, const Survey& survey, const Words& /*claimed*/) {
   Partners images(set);
   for (const auto& path : set.tree().files) {
     if (medium_of(path) == Medium::image && !is_mask(set.shown(path).insert(0, "/")))
@@ -240,6 +240,6 @@ void read(DataSet& set, const Survey& survey, const Words& /*claimed*/) {
 
 }  // namespace
 
-Format voc_format() { return {"voc", Medium::image, detect, read}; }
+Format voc_format() { return {"voc", Medium::image, detect_voc, read_voc}; }
 
 }  // namespace jobmedic::datacheck

@@ -1,10 +1,10 @@
-#include "datacheck/yolo_config.h"
+#include "datacheck/formats/yolo_config.h"
 
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include "base/encoding.h"
-#include "datacheck/lines.h"
+#include "datacheck/formats/lines.h"
 
 namespace jobmedic::datacheck {
 namespace {

@@ -1,14 +1,14 @@
 // PLATO's dialogues: optional knowledge, the context and the response, between tabs.
 
-#include "datacheck/format.h"
-#include "datacheck/lines.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/lines.h"
 
 namespace jobmedic::datacheck {
 namespace {
 
 constexpr std::string_view kTurnMark = "__eou__";
 
-Fit judge(const Glimpse& text) {
+Fit judge_dialog(const Glimpse& text) {
   const auto name = lower_case(base_name(text.path));
   if (stem_of(name) == "dial" && split_of(extension_of(name)) != Split::unknown) return Fit::certain;
   if (trim(text.head).starts_with('{')) return Fit::none;
@@ -17,8 +17,8 @@ Fit judge(const Glimpse& text) {
   return has_columns && split_of(name) != Split::unknown ? Fit::faint : Fit::none;
 }
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
-  Claim claim = claim_indexes(survey, judge);
+Claim detect_dialog(const DataSet& /*set*/, const Survey& survey) {
+  Claim claim = claim_indexes(survey, judge_dialog);
   const bool has_media = !survey.images.empty() || !survey.sounds.empty();
   if (has_media && claim.fit == Fit::faint) claim.fit = Fit::none;
   return claim;
@@ -38,7 +38,7 @@ void read_dialogue(DataSet& set, Sample& sample, std::span<const std::string_vie
   }
 }
 
-void read(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
+void read_dialog(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
   const Quirks quirks{
       .blank_line = {"detail.blank-plato"}, .blank_within = Severity::error, .blank_at_end = Severity::error};
   std::map<Count, std::vector<Sample*>> by_columns;
@@ -63,6 +63,6 @@ void read(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
 
 }  // namespace
 
-Format dialog_format() { return {"dialog", Medium::none, detect, read}; }
+Format dialog_format() { return {"dialog", Medium::none, detect_dialog, read_dialog}; }
 
 }  // namespace jobmedic::datacheck

@@ -1,22 +1,20 @@
-#include "datacheck/media.h"
+#include "datacheck/decoders/media.h"
 
 #include <array>
 
-#include "datacheck/decoders.h"
+#include "datacheck/decoders/decoders.h"
 
 namespace jobmedic::datacheck {
 namespace {
-
-using namespace std::string_view_literals;
 
 // Pillow refuses more, as a decompression bomb.
 constexpr double kMostPixels = 178'956'970;
 constexpr double kManyPixels = 32e6;
 constexpr Bytes kLargestImage = 1 * kGiB;
 constexpr Bytes kLargeImage = 64 * kMiB;
-constexpr Bytes kHead = 4 * kKiB;
+constexpr Bytes kMediaHead = 4 * kKiB;
 
-struct Signature {
+struct MediaType {
   std::size_t at;
   std::string_view mark;
   const char* name;
@@ -25,47 +23,47 @@ struct Signature {
   bool is_decodable_audio = false;
 };
 
-constexpr std::array kSignatures{
-    Signature{0, "\xFF\xD8\xFF", "JPEG", Medium::image, decode_jpeg},
-    Signature{0, "\x89PNG", "PNG", Medium::image, decode_png},
-    Signature{8, "WEBP", "WebP", Medium::image, decode_webp},
-    Signature{0, "BM", "BMP", Medium::image, decode_bmp},
-    Signature{0, "GIF8", "GIF", Medium::image},
-    Signature{0, "II*\0"sv, "TIFF", Medium::image},
-    Signature{0, "MM\0*"sv, "TIFF", Medium::image},
-    Signature{0, "II+\0"sv, "TIFF", Medium::image},
-    Signature{4, "jP  ", "JPEG 2000", Medium::image},
-    Signature{0, "8BPS", "PSD", Medium::image},
-    Signature{0, "P5", "PGM", Medium::image},
-    Signature{0, "P6", "PPM", Medium::image},
-    Signature{8, "WAVE", "WAV", Medium::audio, nullptr, true},
-    Signature{0, "fLaC", "FLAC", Medium::audio, nullptr, true},
-    Signature{0, "OggS", "Ogg", Medium::audio, nullptr, true},
-    Signature{0, "ID3", "MP3", Medium::audio, nullptr, true},
-    Signature{8, "AIF", "AIFF", Medium::audio},
-    Signature{0, "NIST_1A", "SPHERE", Medium::audio},
-    Signature{0, ".snd", "AU", Medium::audio},
-    Signature{0, "riff", "Wave64", Medium::audio},
-    Signature{0, "caff", "CAF", Medium::audio},
-    Signature{0, "#!AMR", "AMR", Medium::audio},
-    Signature{0, "\xFF\xF1", "AAC", Medium::audio},
-    Signature{0, "\xFF\xF9", "AAC", Medium::audio},
-    Signature{0, "\x30\x26\xB2\x75", "WMA", Medium::audio},
-    Signature{0, "\x1A\x45\xDF\xA3", "WebM", Medium::audio},
-    Signature{4, "ftyp", "MP4, HEIF, AVIF", Medium::none},
+constexpr std::array kMediaTypes{
+    MediaType{0, "\xFF\xD8\xFF", "JPEG", Medium::image, decode_jpeg},
+    MediaType{0, "\x89PNG", "PNG", Medium::image, decode_png},
+    MediaType{8, "WEBP", "WebP", Medium::image, decode_webp},
+    MediaType{0, "BM", "BMP", Medium::image, decode_bmp},
+    MediaType{0, "GIF8", "GIF", Medium::image},
+    MediaType{0, {"II*\0", 4}, "TIFF", Medium::image},
+    MediaType{0, {"MM\0*", 4}, "TIFF", Medium::image},
+    MediaType{0, {"II+\0", 4}, "TIFF", Medium::image},
+    MediaType{4, "jP  ", "JPEG 2000", Medium::image},
+    MediaType{0, "8BPS", "PSD", Medium::image},
+    MediaType{0, "P5", "PGM", Medium::image},
+    MediaType{0, "P6", "PPM", Medium::image},
+    MediaType{8, "WAVE", "WAV", Medium::audio, nullptr, true},
+    MediaType{0, "fLaC", "FLAC", Medium::audio, nullptr, true},
+    MediaType{0, "OggS", "Ogg", Medium::audio, nullptr, true},
+    MediaType{0, "ID3", "MP3", Medium::audio, nullptr, true},
+    MediaType{8, "AIF", "AIFF", Medium::audio},
+    MediaType{0, "NIST_1A", "SPHERE", Medium::audio},
+    MediaType{0, ".snd", "AU", Medium::audio},
+    MediaType{0, "riff", "Wave64", Medium::audio},
+    MediaType{0, "caff", "CAF", Medium::audio},
+    MediaType{0, "#!AMR", "AMR", Medium::audio},
+    MediaType{0, "\xFF\xF1", "AAC", Medium::audio},
+    MediaType{0, "\xFF\xF9", "AAC", Medium::audio},
+    MediaType{0, "\x30\x26\xB2\x75", "WMA", Medium::audio},
+    MediaType{0, "\x1A\x45\xDF\xA3", "WebM", Medium::audio},
+    MediaType{4, "ftyp", "MP4, HEIF, AVIF", Medium::none},
 };
 
-const Signature* identify(std::string_view head) {
-  static constexpr Signature kBareMp3{0, "", "MP3", Medium::audio, nullptr, true};
-  for (const auto& signature : kSignatures) {
-    if (has_at(head, signature.at, signature.mark)) return &signature;
+const MediaType* identify(std::string_view head) {
+  static constexpr MediaType kBareMp3{0, "", "MP3", Medium::audio, nullptr, true};
+  for (const auto& type : kMediaTypes) {
+    if (has_at(head, type.at, type.mark)) return &type;
   }
   // Eleven set bits start a frame, and some encoders put zeros before the first.
   const auto start = std::min(head.find_first_not_of('\0'), head.size());
   return big_endian(head, start, 2) >= 0xFFE0 ? &kBareMp3 : nullptr;
 }
 
-Defect unrecognised(const std::string& path, std::string_view head, const Signature* other) {
+Defect unrecognised(const std::string& path, std::string_view head, const MediaType* other) {
   const auto start = lower_case(trim(head.substr(0, 256)));
   if (start.starts_with("version https://git-lfs")) return {"defect.lfs-pointer"};
   if (contains(start, "<html") || contains(start, "<!doctype"))
@@ -77,7 +75,7 @@ Defect unrecognised(const std::string& path, std::string_view head, const Signat
           {"detail.starts-with", {{"text", other != nullptr ? other->name : shorten(head, 24)}}}};
 }
 
-Media read_image(const OpenFile& file, std::string_view head, const Signature& type, Depth depth) {
+Media read_image(const OpenFile& file, std::string_view head, const MediaType& type, Depth depth) {
   if (depth == Depth::headers) {
     // A JPEG's header ends only after its thumbnails and colour profile.
     for (std::string start(head);; start = read_at(file.fd, 0, std::min(file.size, 16 * std::ssize(start)))) {
@@ -100,9 +98,9 @@ Media read_image(const OpenFile& file, std::string_view head, const Signature& t
 
 Media read_open(const std::string& path, const OpenFile& file, Medium expected, Depth depth) {
   if (file.size == 0) return {.defect = Defect{"defect.empty-file"}};
-  const std::string head = read_at(file.fd, 0, std::min(file.size, kHead));
+  const std::string head = read_at(file.fd, 0, std::min(file.size, kMediaHead));
   // Raw samples may start with anything.
-  const Signature* type = extension_of(path) == "pcm" ? nullptr : identify(head);
+  const MediaType* type = extension_of(path) == "pcm" ? nullptr : identify(head);
   if (type == nullptr || (type->medium != expected && type->medium != Medium::none))
     return {.defect = unrecognised(path, head, type)};
   if (type->decode_image != nullptr) return read_image(file, head, *type, depth);

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "datacheck/decoders.h"
+#include "datacheck/decoders/decoders.h"
 
 namespace jobmedic::datacheck {
 namespace {

@@ -1,4 +1,4 @@
-#include "datacheck/json.h"
+#include "datacheck/formats/json.h"
 
 #include <nlohmann/json.hpp>
 
@@ -6,8 +6,8 @@
 #include <istream>
 
 #include "base/encoding.h"
+#include "datacheck/formats/python_json_buffer.h"
 #include "datacheck/progress.h"
-#include "datacheck/python_json_buffer.h"
 
 namespace jobmedic::datacheck {
 namespace {

@@ -5,11 +5,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "datacheck/format.h"
-#include "datacheck/lines.h"
-#include "datacheck/locate.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/lines.h"
+#include "datacheck/formats/locate.h"
+#include "datacheck/formats/yolo_config.h"
 #include "datacheck/progress.h"
-#include "datacheck/yolo_config.h"
 
 namespace jobmedic::datacheck {
 namespace {
@@ -33,13 +33,13 @@ bool is_config(const Glimpse& text) {
          ((classes && splits) || (lower_case(stem_of(text.path)).starts_with("data") && (classes || splits)));
 }
 
-bool looks_like_row(std::string_view line) {
+bool looks_like_yolo_row(std::string_view line) {
   const auto words = words_of(line);
   return words.size() >= kBoxColumns - 1 &&
          std::ranges::all_of(words, [](auto word) { return parse_number(word).has_value(); });
 }
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
+Claim detect_yolo(const DataSet& /*set*/, const Survey& survey) {
   if (Words configs = survey.texts_where(is_config); !configs.empty())
     return {Fit::certain, std::move(configs)};
   std::unordered_set<std::string_view> stems;
@@ -48,7 +48,7 @@ Claim detect(const DataSet& /*set*/, const Survey& survey) {
   for (const auto& text : survey.texts) {
     if (extension_of(text.path) != "txt") continue;
     const bool paired = stems.contains(stem_of(text.path));
-    const bool rows = text.most_lines(looks_like_row);
+    const bool rows = text.most_lines(looks_like_yolo_row);
     if (paired && rows) return {Fit::certain, {text.path}};
     if ((paired || rows) && contains(text.path, "/labels/")) claim = {Fit::faint, {text.path}};
   }
@@ -214,7 +214,7 @@ void report_orphans(DataSet& set, const LabelFiles& files, std::span<Sample* con
     if (used.contains(path)) continue;
     const Glimpse text{path, read_at(open_regular(path).fd, 0, 256)};
     const bool misnamed = lacking.contains(std::string(folder_of(path)));
-    if (text.most_lines(looks_like_row))
+    if (text.most_lines(looks_like_yolo_row))
       set.report(path, {"defect.no-image", {}, misnamed ? Severity::by_share : Severity::warning});
   }
 }
@@ -276,7 +276,7 @@ void read_without_config(DataSet& set, const Survey& survey) {
   read_labels(set, config, &labels);
 }
 
-void read(DataSet& set, const Survey& survey, const Words& claimed) {
+void read_yolo(DataSet& set, const Survey& survey, const Words& claimed) {
   if (claimed.empty() || !is_yaml(claimed.front())) {
     if (!set.is_one_file()) {
       read_without_config(set, survey);
@@ -301,6 +301,6 @@ void read(DataSet& set, const Survey& survey, const Words& claimed) {
 
 }  // namespace
 
-Format yolo_format() { return {"yolo", Medium::image, detect, read}; }
+Format yolo_format() { return {"yolo", Medium::image, detect_yolo, read_yolo}; }
 
 }  // namespace jobmedic::datacheck

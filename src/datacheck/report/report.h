@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "datacheck/format.h"
-#include "datacheck/media.h"
+#include "datacheck/decoders/media.h"
+#include "datacheck/formats/format.h"
 #include "present/terminal.h"
 
 namespace jobmedic::datacheck {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "datacheck/report.h"
+#include "datacheck/report/report.h"
 #include "present/wording.h"
 
 namespace jobmedic::datacheck {

@@ -1,4 +1,4 @@
-#include "datacheck/survey.h"
+#include "datacheck/formats/survey.h"
 
 #include <unordered_set>
 
@@ -7,7 +7,7 @@
 namespace jobmedic::datacheck {
 namespace {
 
-constexpr Bytes kHead = 16 * kKiB;
+constexpr Bytes kTextHead = 16 * kKiB;
 constexpr std::size_t kFirstLines = 20;
 // Label files come by the hundred thousand, and a few of each folder say enough.
 constexpr Count kMostLabels = 100;
@@ -25,7 +25,7 @@ bool may_be_text(std::string_view path) {
 
 Glimpse glimpse(const std::string& path) {
   const OpenFile file = open_regular(path);
-  std::string head = read_at(file.fd, 0, std::min(file.size, kHead));
+  std::string head = read_at(file.fd, 0, std::min(file.size, kTextHead));
   if (const char* encoding = marked_utf16(head)) head = to_text(head, encoding).text;
   if (head.starts_with(kBom)) head.erase(0, kBom.size());
   std::ranges::replace(head, '\r', '\n');

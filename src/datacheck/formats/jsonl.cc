@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "datacheck/format.h"
-#include "datacheck/json.h"
-#include "datacheck/lines.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/json.h"
+#include "datacheck/formats/lines.h"
 
 namespace jobmedic::datacheck {
 namespace {
@@ -17,7 +17,7 @@ bool holds_list(const Glimpse& text) {
          (extension_of(text.path) == "json" || trim(start.substr(1)).starts_with('{'));
 }
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
+Claim detect_jsonl(const DataSet& /*set*/, const Survey& survey) {
   const bool has_media = !survey.images.empty() || !survey.sounds.empty();
   return claim_indexes(survey, [&](const Glimpse& text) {
     const auto mentions = [&](std::initializer_list<std::string_view> keys) {
@@ -194,7 +194,7 @@ class FileReader {
   std::set<std::string> drifting_;
 };
 
-void read(DataSet& set, const Survey& survey, const Words& claimed) {
+void read_jsonl(DataSet& set, const Survey& survey, const Words& claimed) {
   const Words lists = survey.texts_where(holds_list);
   for (const auto& path : claimed) {
     FileReader reader(set);
@@ -220,6 +220,6 @@ void read(DataSet& set, const Survey& survey, const Words& claimed) {
 
 }  // namespace
 
-Format jsonl_format() { return {"jsonl", Medium::none, detect, read}; }
+Format jsonl_format() { return {"jsonl", Medium::none, detect_jsonl, read_jsonl}; }
 
 }  // namespace jobmedic::datacheck

@@ -3,7 +3,7 @@
 #include <csetjmp>
 #include <new>
 
-#include "datacheck/decoders.h"
+#include "datacheck/decoders/decoders.h"
 
 namespace jobmedic::datacheck {
 namespace {

@@ -1,4 +1,4 @@
-#include "datacheck/format.h"
+#include "datacheck/formats/format.h"
 
 #include <array>
 

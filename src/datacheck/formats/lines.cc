@@ -1,4 +1,4 @@
-#include "datacheck/lines.h"
+#include "datacheck/formats/lines.h"
 
 #include <charconv>
 #include <cmath>

@@ -6,15 +6,15 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "datacheck/format.h"
+#include "datacheck/formats/format.h"
+#include "datacheck/formats/json.h"
+#include "datacheck/formats/locate.h"
 #include "datacheck/geometry.h"
-#include "datacheck/json.h"
-#include "datacheck/locate.h"
 
 namespace jobmedic::datacheck {
 namespace {
 
-Fit judge(const Glimpse& text, bool has_images) {
+Fit judge_coco(const Glimpse& text, bool has_images) {
   const auto name = lower_case(base_name(text.path));
   if (extension_of(name) != "json") return Fit::none;
   std::string dense = text.head;
@@ -32,8 +32,8 @@ Fit judge(const Glimpse& text, bool has_images) {
   return hinted && has_images && !is_json_lines ? Fit::faint : Fit::none;
 }
 
-Claim detect(const DataSet& /*set*/, const Survey& survey) {
-  return claim_indexes(survey, [&](const Glimpse& text) { return judge(text, !survey.images.empty()); });
+Claim detect_coco(const DataSet& /*set*/, const Survey& survey) {
+  return claim_indexes(survey, [&](const Glimpse& text) { return judge_coco(text, !survey.images.empty()); });
 }
 
 // As Python would print it, for 7 and "7" are different ids. Empty if it cannot be an id.
@@ -273,12 +273,12 @@ class Document {
   std::multimap<std::size_t, Defect> defects_;  // by the object's number
 };
 
-void read(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
+void read_coco(DataSet& set, const Survey& /*survey*/, const Words& claimed) {
   for (const auto& path : claimed) Document(set, path).read();
 }
 
 }  // namespace
 
-Format coco_format() { return {"coco", Medium::image, detect, read}; }
+Format coco_format() { return {"coco", Medium::image, detect_coco, read_coco}; }
 
 }  // namespace jobmedic::datacheck

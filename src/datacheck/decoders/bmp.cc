@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "datacheck/decoders.h"
+#include "datacheck/decoders/decoders.h"
 
 namespace jobmedic::datacheck {
 namespace {

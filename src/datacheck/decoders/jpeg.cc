@@ -8,7 +8,7 @@
 // After jpeglib.h, whose settings decide the numbers of its messages.
 #include <jerror.h>
 
-#include "datacheck/decoders.h"
+#include "datacheck/decoders/decoders.h"
 
 namespace jobmedic::datacheck {
 namespace {

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "datacheck/media.h"
+#include "datacheck/decoders/media.h"
 
 namespace jobmedic::datacheck {
 

@@ -1,4 +1,4 @@
-#include "datacheck/locate.h"
+#include "datacheck/formats/locate.h"
 
 #include <cstdlib>
 #include <filesystem>
