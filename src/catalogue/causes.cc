@@ -11,7 +11,8 @@ constexpr auto names_of(CauseKind /*tag*/) {
   return std::array{"other", "host", "device", "data", "hang", "network", "loss", "crash", "killed"};
 }
 constexpr auto names_of(CauseTrait /*tag*/) {
-  return std::array{"bare", "relays", "out-of-memory", "sporadic", "check-data", "may-await-ranks"};
+  return std::array{"bare",       "relays",          "out-of-memory", "sporadic",
+                    "check-data", "may-await-ranks", "of-files"};
 }
 // NOLINTEND(misc-use-internal-linkage)
 

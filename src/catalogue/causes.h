@@ -10,7 +10,15 @@ namespace jobmedic {
 
 enum class CauseKind : std::uint8_t { other, host, device, data, hang, network, loss, crash, killed };
 
-enum class CauseTrait : std::uint8_t { bare, relays, out_of_memory, sporadic, check_data, may_await_ranks };
+enum class CauseTrait : std::uint8_t {
+  bare,
+  relays,
+  out_of_memory,
+  sporadic,
+  check_data,
+  may_await_ranks,
+  of_files
+};
 
 CauseKind kind_of_cause(std::string_view cause);
 bool has_trait(std::string_view cause, CauseTrait trait);

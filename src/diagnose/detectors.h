@@ -27,6 +27,9 @@ void detect_error_before_stall(const Job& job, Findings& found);
 void detect_loss_to_memory(const Job& job, Findings& found);
 void detect_memory_running_out(const Job& job, Findings& found);
 
+// resources/storage.cc
+void detect_failed_volume(const Job& job, Findings& found);
+
 // devices/
 void detect_device_spike(const Job& job, Findings& found);
 void detect_device_fault(const Job& job, Findings& found);
@@ -55,6 +58,7 @@ inline constexpr std::array kDetectors{
     detect_loss_fault,
     detect_passing_nan,
     detect_dismissal,
+    detect_failed_volume,
     detect_device_spike,
     detect_device_fault,
     detect_device_heat,

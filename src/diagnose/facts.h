@@ -56,6 +56,10 @@ struct FullVolume {
   bool is_shared_memory = false;
 };
 
+struct FailedVolume {
+  const VolumeFailure* failure = nullptr;
+};
+
 struct DescriptorShortage {
   const Process* process = nullptr;  // null unless one was seen near its limit
   Count open = 0;
@@ -88,8 +92,8 @@ struct MemoryRunningOut {
 };
 
 using Facts = std::variant<Printed, SaidToHang, Exited, Raised, Crashed, Signalled, Dismissed, ReachedUlimit,
-                           CutOff, MemoryShortage, KilledEarlier, FullVolume, DescriptorShortage,
-                           ThreadShortage, DeviceMemory, DeviceFault, DeviceHeat, Stalled, LossFault,
-                           PassingNan, EarlierDeath, SurvivedError, MemoryRunningOut>;
+                           CutOff, MemoryShortage, KilledEarlier, FullVolume, FailedVolume,
+                           DescriptorShortage, ThreadShortage, DeviceMemory, DeviceFault, DeviceHeat, Stalled,
+                           LossFault, PassingNan, EarlierDeath, SurvivedError, MemoryRunningOut>;
 
 }  // namespace jobmedic

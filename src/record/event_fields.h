@@ -48,6 +48,7 @@ template <class F> void fields(TaskPool& e, F f) {
 template <class F> void fields(Volume& e, F f) {
   f("mount", e.mount); f("size", e.size); f("free", e.free); f("free_inodes", e.free_inodes);
 }
+template <class F> void fields(VolumeFailure& e, F f) { f("t", e.time); f("mount", e.mount); f("error", e.error); }
 template <class F> void fields(Pressure& e, F f) { f("memory", e.memory); f("io", e.io); f("cpu", e.cpu); }
 template <class F> void fields(Sample& e, F f) {
   f("t", e.time); f("memory", e.memory); f("volumes", e.volumes); f("tasks", e.tasks); f("pressure", e.pressure);

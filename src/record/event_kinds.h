@@ -44,6 +44,7 @@ inline constexpr std::tuple kEventKinds{
     event_kind<ProcessEnded>("exit", &Timeline::processes, keep::WithTree{}),
     event_kind<Gap>("gap", &Timeline::gaps, keep::All{}),
     event_kind<OomKills>("oom", &Timeline::oom_kills, keep::Ends{}),
+    event_kind<VolumeFailure>("volume-failure", &Timeline::volume_failures, keep::Ends{4}),
     event_kind<SignalReceived>("signal", &Timeline::signals, keep::Ends{}),
     event_kind<Traceback>("traceback", &Timeline::tracebacks, keep::Ends{}),
     event_kind<SignatureMatch>("match", &Timeline::matches, keep::Ends{}),

@@ -153,6 +153,13 @@ struct Volume {
   std::optional<Count> free_inodes;
 };
 
+// A file system that the job uses has stopped working.
+struct VolumeFailure {
+  Millis time{};
+  std::string mount;
+  std::string error;  // empty if it has been unmounted
+};
+
 // Percent of the last ten seconds in which some task on the host was stalled.
 struct Pressure {
   double memory = 0;
@@ -369,7 +376,7 @@ struct RunEnded {
 // Each has a row in event_kinds.h, and its fields in event_fields.h.
 using Event = std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress,
                            Traceback, SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded, Backtrace,
-                           Survey, Crash, LossCurve, GpuSample, Xid, Dismissal, Trait>;
+                           Survey, Crash, LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure>;
 using Events = std::vector<Event>;
 
 }  // namespace jobmedic

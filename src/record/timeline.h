@@ -21,6 +21,7 @@ struct Timeline {
   std::map<ProcessId, Process> processes;
   std::vector<Sample> samples;
   std::vector<OomKills> oom_kills;
+  std::vector<VolumeFailure> volume_failures;
   std::vector<SignalReceived> signals;
   std::vector<Progress> progress;
   std::vector<Traceback> tracebacks;

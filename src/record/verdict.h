@@ -40,6 +40,7 @@ inline constexpr const char* kUnknown = "unknown";
 inline constexpr const char* kOom = "host.oom";
 inline constexpr const char* kShmFull = "host.shm-full";
 inline constexpr const char* kDiskFull = "host.disk-full";
+inline constexpr const char* kStorage = "host.storage";
 inline constexpr const char* kFdLimit = "host.fd-limit";
 inline constexpr const char* kThreadLimit = "host.thread-limit";
 inline constexpr const char* kWorkerDied = "data.worker-died";

@@ -38,6 +38,7 @@ Verdict account_of(const Finding& finding, const MemoryRunningOut& facts);
 
 // limits.cc
 Verdict account_of(const Finding& finding, const FullVolume& facts);
+Verdict account_of(const Finding& finding, const FailedVolume& facts);
 Verdict account_of(const Finding& finding, const DescriptorShortage& facts);
 Verdict account_of(const Finding& finding, const ThreadShortage& facts);
 

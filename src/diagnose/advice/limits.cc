@@ -70,6 +70,18 @@ Verdict account_of(const Finding& finding, const FullVolume& facts) {
                                     : disk_full(death, facts.volume));
 }
 
+Verdict account_of(const Finding& /*finding*/, const FailedVolume& facts) {
+  const VolumeFailure& failure = *facts.failure;
+  const auto about_it = [&](const char* id) {
+    return Message{id, {{"mount", failure.mount}, {"error", failure.error}}};
+  };
+  return {
+      .summary = about_it("storage.failed"),
+      .evidence = {{about_it(failure.error.empty() ? "storage.unmounted" : "storage.refuses"), failure.time}},
+      .fixes = {{about_it("fix.mount-again")}, advice("fix.local-copy")},
+      .identity = {failure.mount}};
+}
+
 Verdict account_of(const Finding& finding, const DescriptorShortage& facts) {
   Verdict verdict{.summary = {"summary.fd-limit", {{"who", who(death_of(finding).process)}}}};
   const Count soft = facts.limits.open_files.value_or(kUsualOpenFiles);

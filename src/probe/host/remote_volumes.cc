@@ -17,17 +17,14 @@ struct RemoteVolumes::Exchange {
   std::mutex mutex;
   std::condition_variable changed;
   Words question;  // not empty until it is answered
-  std::vector<Volume> answer;
+  VolumeReadings answer;
 
   [[noreturn]] void serve() {
     for (std::unique_lock hold(mutex);;) {
       changed.wait(hold, [&] { return !question.empty(); });
       const Words mount_points = question;
       hold.unlock();
-      std::vector<Volume> volumes;
-      for (const auto& mount_point : mount_points) {
-        if (auto volume = read_volume(mount_point)) volumes.push_back(std::move(*volume));
-      }
+      VolumeReadings volumes = read_volumes(mount_points);
       hold.lock();
       answer = std::move(volumes);
       question.clear();
@@ -36,7 +33,7 @@ struct RemoteVolumes::Exchange {
   }
 };
 
-std::vector<Volume> RemoteVolumes::read(const Words& mount_points) {
+VolumeReadings RemoteVolumes::read(const Words& mount_points) {
   if (!exchange_) {
     try {
       auto exchange = std::make_shared<Exchange>();
@@ -52,7 +49,7 @@ std::vector<Volume> RemoteVolumes::read(const Words& mount_points) {
   exchange_->changed.notify_all();
   const bool answered =
       exchange_->changed.wait_for(hold, kPatience, [&] { return exchange_->question.empty(); });
-  return answered ? exchange_->answer : std::vector<Volume>{};
+  return answered ? exchange_->answer : VolumeReadings{};
 }
 
 }  // namespace jobmedic

@@ -7,12 +7,17 @@
 
 namespace jobmedic {
 
+struct VolumeReadings {
+  std::vector<Volume> volumes;
+  std::vector<VolumeFailure> failures;
+};
+
 // Asks network and FUSE file systems for their free space on a thread of its own, since a dead one never
 // answers, and that is when the job needs watching most.
 class RemoteVolumes {
  public:
   // Empty while an answer is overdue.
-  std::vector<Volume> read(const Words& mount_points);
+  VolumeReadings read(const Words& mount_points);
 
  private:
   struct Exchange;

@@ -31,7 +31,12 @@ void Surroundings::measure(const std::set<std::string>& memory_groups, std::stri
   std::ranges::move(read_pools(memory_groups), std::back_inserter(sample.memory));
   sample.tasks = cgroups_.read_tasks(proc_cgroup);
   sample.pressure = read_pressure();
-  sample.volumes = volumes_.read();
+  VolumeReadings readings = volumes_.read();
+  sample.volumes = std::move(readings.volumes);
+  for (auto& failure : readings.failures) {
+    failure.time = sample.time;
+    events.emplace_back(std::move(failure));
+  }
   for (const auto& pool : sample.memory) {
     const auto before = oom_kills_.find(pool.name);
     const Count rise = before != oom_kills_.end() ? pool.oom_kills.value_or(0) - before->second : 0;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "base/error.h"
 #include "record/headroom.h"
 
 namespace jobmedic {
@@ -61,12 +62,48 @@ void Volumes::add(const Mount& mount) {
     points.push_back(mount.point);
 }
 
-std::vector<Volume> Volumes::read() {
-  std::vector<Volume> volumes = remote_.empty() ? std::vector<Volume>{} : remote_reader_.read(remote_);
-  for (const auto& mount_point : local_) {
-    if (auto volume = read_volume(mount_point)) volumes.push_back(std::move(*volume));
+VolumeReadings read_volumes(const Words& mount_points) {
+  VolumeReadings readings;
+  for (const auto& mount_point : mount_points) {
+    errno = 0;
+    if (auto volume = read_volume(mount_point)) {
+      readings.volumes.push_back(std::move(*volume));
+    } else if (const int error = errno;
+               is_one_of(error, {ESTALE, EIO, ENOTCONN, ECONNABORTED, ESHUTDOWN, EHOSTDOWN, EREMOTEIO})) {
+      readings.failures.push_back({.mount = printable(mount_point), .error = errno_text(error)});
+    }
   }
-  return volumes;
+  return readings;
+}
+
+// The folder then shows the file system beneath it.
+bool Volumes::was_unmounted(const Volume& volume) {
+  Bytes& size = sizes_.try_emplace(volume.mount, volume.size).first->second;
+  if (size == volume.size) return false;
+  const auto mounts = read_mounts();
+  const auto is_there = [&](const Mount& mount) { return printable(mount.point) == volume.mount; };
+  if (!mounts.empty() && std::ranges::none_of(mounts, is_there)) return true;
+  size = volume.size;
+  return false;
+}
+
+VolumeReadings Volumes::read() {
+  VolumeReadings readings;
+  for (auto part :
+       {remote_.empty() ? VolumeReadings{} : remote_reader_.read(remote_), read_volumes(local_)}) {
+    for (auto& volume : part.volumes) {
+      if (was_unmounted(volume)) {
+        part.failures.push_back({.mount = volume.mount});
+      } else {
+        failed_.erase(volume.mount);
+        readings.volumes.push_back(std::move(volume));
+      }
+    }
+    for (auto& failure : part.failures) {
+      if (failed_.insert(failure.mount).second) readings.failures.push_back(std::move(failure));
+    }
+  }
+  return readings;
 }
 
 }  // namespace jobmedic

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,16 +20,21 @@ class Volumes {
   // Adds every writable local file system that is full, for an error that names no path.
   void watch_full_ones();
 
-  [[nodiscard]] std::vector<Volume> read();
+  // A failure is given once, as it begins.
+  [[nodiscard]] VolumeReadings read();
 
  private:
   void add(const Mount& mount);
+  bool was_unmounted(const Volume& volume);
 
   Words local_;
   Words remote_;
   RemoteVolumes remote_reader_;
+  std::map<std::string, Bytes> sizes_;
+  std::set<std::string> failed_;
 };
 
 std::optional<Volume> read_volume(const std::string& mount_point);
+VolumeReadings read_volumes(const Words& mount_points);
 
 }  // namespace jobmedic
