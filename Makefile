@@ -1,4 +1,4 @@
-# Run scripts/setup.sh once before any of these.
+# `make demo` and `make test` install what they need. For the rest, run scripts/setup.sh once.
 
 JOBS ?= $(shell nproc)
 VENV := build/venv
@@ -25,7 +25,9 @@ $(VENV)/ready: requirements-dev.txt
 	touch $@
 
 # A job that is killed for memory, then one that hangs. 124 says that jobmedic ended it.
-demo: build
+demo:
+	-scripts/setup.sh build
+	$(MAKE) build
 	build/jobmedic run -- bash examples/train.sh
 	rm -rf build/demo && mkdir build/demo
 	cd build/demo && ../jobmedic run --stall-after 7s --on-stall kill -- python3 ../../examples/hang.py; test $$? = 124
@@ -44,7 +46,10 @@ build/tools/promtool:
 	mkdir -p $(@D)
 	cd $(@D) && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb . && cp usr/bin/promtool .
 
-test: build $(VENV)/ready
+# Where the packages cannot be installed, the libraries may be there by other means.
+test:
+	-scripts/setup.sh test
+	$(MAKE) build $(VENV)/ready
 	-$(MAKE) build/tools/promtool
 	cmake --build build -j $(JOBS)
 	build/tests/unit_tests --gtest_brief=1
@@ -113,7 +118,7 @@ lint: build/build.ninja $(VENV)/ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	shellcheck .ci/run scripts/*.sh packaging/*.sh examples/*.sh examples/*.sbatch tests/*/*.sh
-	@printf '%s\n' $(filter %.cc,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 $(call newest,clang-tidy) -p build --quiet
+	@jq -r '.[].file | select(test("/(src|tests|Unity)/"))' build/compile_commands.json | sort -u | xargs -P $(JOBS) -n 1 $(call newest,clang-tidy) -p build --quiet --config-file=.clang-tidy
 
 format: $(VENV)/ready
 	@$(call newest,clang-format) -i $(CXX_FILES)

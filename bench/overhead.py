@@ -1,4 +1,4 @@
-"""What `jobmedic run` costs, each figure beside the bare job in the same run. See docs/benchmarks.md."""
+"""What `jobmedic run` costs, each figure beside the bare job in the same run. See docs/contributing/benchmarks.md."""
 
 import argparse
 import os

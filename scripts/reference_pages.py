@@ -25,6 +25,11 @@ traceback or after a certain line. [Rules](rules.md) explains the roles, and how
 signature. `make docs` writes this page from `rules/signatures`.
 """
 
+REMEDIES = """# Remedies
+
+What [`--heal`](healing.md#remedies) tries. `make docs` writes this page from `rules/knowledge`.
+"""
+
 DATA_PROBLEMS = """# Data problems
 
 What [`check data`](check-data.md) can find, by the `kind` in its JSON. `make docs` writes this page from
@@ -56,6 +61,10 @@ def table(heading: list[str], rows: Iterable[list[str]]) -> str:
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
 
 
+def knowledge(name: str) -> dict[str, Any]:
+    return tomli.loads((RULES / f"knowledge/{name}.toml").read_text("utf-8"))
+
+
 def causes_page(causes: list[dict[str, Any]]) -> str:
     def row(cause: dict[str, Any]) -> list[str]:
         texts = cause["meaning"], " ".join(cause["checks"]), " ".join(cause["fixes"])
@@ -73,14 +82,41 @@ def signature_row(rule: dict[str, Any]) -> list[str]:
     return [code(rule["id"]), role, code("".join(c if c.isprintable() else " " for c in example))]
 
 
-def signatures_page(causes: list[dict[str, Any]]) -> str:
+def signatures() -> list[dict[str, Any]]:
     files = sorted(RULES.glob("signatures/*.toml"))
-    rules = [rule for file in files for rule in tomli.loads(file.read_text("utf-8"))["signature"]]
+    return [rule for file in files for rule in tomli.loads(file.read_text("utf-8"))["signature"]]
+
+
+def signatures_page(causes: list[dict[str, Any]]) -> str:
+    rules = signatures()
     parts = [SIGNATURES.format(count=len(rules))]
     for cause in [*(cause["id"] for cause in causes), None]:
         if rows := [signature_row(rule) for rule in rules if rule.get("cause") == cause]:
             parts += [f"## {cause or 'Without a cause'}\n", table(["Id", "Role", "Example"], rows)]
-    return "\n".join(parts)
+    xids = (
+        [code(name), ", ".join(map(str, entry["numbers"])), "yes" if entry.get("broken") else "no"]
+        for name, entry in knowledge("xids").items()
+    )
+    return "\n".join([*parts, "## Xids\n", table(["Class", "Numbers", "The device is broken"], xids)])
+
+
+def remedy_row(name: str, remedy: dict[str, Any]) -> list[str]:
+    details = [*map(code, remedy.get("variables", []))]
+    details += ["to zero at once"] if remedy.get("to_zero") else []
+    details += [f"after {remedy['wait_seconds']} s"] if "wait_seconds" in remedy else []
+    rules = (code(rule["id"]) for rule in signatures() if rule.get("remedy") == name)
+    return [code(name), code(remedy["change"]), ", ".join(details), ", ".join(rules)]
+
+
+def remedies_page() -> str:
+    by_cause = (
+        [code(name), ", ".join(map(code, cause["remedies"]))]
+        for name, cause in knowledge("causes").items()
+        if "remedies" in cause
+    )
+    rows = (remedy_row(name, remedy) for name, remedy in knowledge("remedies").items())
+    heading = ["Remedy", "In `--remedies`", "Details", "Also for these signatures"]
+    return "\n".join([REMEDIES, table(["Cause", "Remedies, in order"], by_cause), table(heading, rows)])
 
 
 def data_problems_page() -> str:
@@ -118,6 +154,7 @@ def main() -> None:
     pages = {
         "causes.md": causes_page(causes),
         "signatures.md": signatures_page(causes),
+        "remedies.md": remedies_page(),
         "data-problems.md": data_problems_page(),
         "options.md": options_page(printed("man")),
     }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages for building, testing and linting. Uses sudo unless run as root.
-# With the argument vm, cluster, packaging or fuzz, installs those for the make target of that name instead.
+# With the argument build, test, vm, cluster, packaging or fuzz, installs only those for that make target.
 set -euo pipefail
 
 if ! command -v apt-get >/dev/null; then
@@ -64,14 +64,16 @@ if [[ ${1:-} == cluster ]]; then
   exit
 fi
 
-install_missing g++ make cmake ninja-build pkg-config python3 python3-venv ca-certificates shellcheck procps \
+install_missing g++ make cmake ninja-build pkg-config python3 \
   libcli11-dev libdw-dev libfmt-dev libre2-dev libtomlplusplus-dev nlohmann-json3-dev libgtest-dev libgmock-dev \
-  libutf8proc-dev zlib1g-dev libzstd-dev zstd time \
-  libjpeg-dev libpng-dev libwebp-dev libsndfile1-dev libpugixml-dev libyaml-cpp-dev \
-  cmark-gfm faketime fish groff-base jq zsh
+  libutf8proc-dev zlib1g-dev libzstd-dev \
+  libjpeg-dev libpng-dev libwebp-dev libsndfile1-dev libpugixml-dev libyaml-cpp-dev
+[[ ${1:-} != build ]] || exit 0
 
-suffix=$(llvm_suffix)
-install_missing "clang-tidy$suffix" "clang-format$suffix" "libclang-rt$suffix-dev"
-
+install_missing python3-venv ca-certificates procps zstd time cmark-gfm faketime fish groff-base jq zsh
 # Ubuntu has Chromium only as a snap. Without it, the tests of the HTML report are skipped.
 if is_offered chromium; then install_missing chromium; fi
+[[ ${1:-} != test ]] || exit 0
+
+suffix=$(llvm_suffix)
+install_missing shellcheck "clang-tidy$suffix" "clang-format$suffix" "libclang-rt$suffix-dev"
