@@ -106,12 +106,14 @@ bool is_printable(std::string_view text) {
   unsigned char unusual = 0;
   for (const char c : text)
     unusual |= static_cast<unsigned char>(static_cast<unsigned char>(c - ' ') > '~' - ' ');
-  while (unusual != 0 && !text.empty()) {
+  if (unusual == 0) return true;
+  while (true) {
+    text = {std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~'; }), text.end()};
+    if (text.empty()) return true;
     const auto length = printable_length(text);
     if (length == 0) return false;
     text.remove_prefix(length);
   }
-  return true;
 }
 
 std::string_view first_character(std::string_view text) {
