@@ -8,7 +8,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(JOBMEDIC_BUILD_TESTS "Build the tests' programs" ON)
 option(JOBMEDIC_STATIC_CXX "Link the C++ libraries statically, as the wheel does" OFF)
-option(JOBMEDIC_UNITY "Compile each folder as one file; OFF rebuilds less after a small change" ON)
+option(JOBMEDIC_UNITY "Compile each layer as one file; OFF rebuilds less after a small change" ON)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -27,14 +27,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initi
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 add_compile_definitions(_GLIBCXX_ASSERTIONS JOBMEDIC_VERSION="${PROJECT_VERSION}")
 
-# The headers cost more to compile than the average file, so each folder's files are compiled as one.
-function(compile_by_folder target)
+# Headers and templates cost far more than the average file, so a target's files are compiled as one. Sources that
+# are added later, such as generated ones, stay apart.
+function(compile_as_one target)
   get_target_property(sources ${target} SOURCES)
-  foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
-  endforeach()
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${target})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${JOBMEDIC_UNITY} UNITY_BUILD_MODE GROUP
                         UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 endfunction()
@@ -46,7 +43,7 @@ function(add_layer name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC src)
   target_link_libraries(${name} PUBLIC ${ARGN})
-  compile_by_folder(${name})
+  compile_as_one(${name})
 endfunction()
 
 add_layer(base ${fmt_library} PkgConfig::utf8proc $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
@@ -67,11 +64,11 @@ foreach(layer base logs)
   target_compile_options(${layer} PRIVATE $<$<CONFIG:Release>:-O3> $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 endforeach()
 
-# These do little work, and take far longer to optimise than that could save.
+# These spend their time in the kernel or in libraries, so more optimising would only slow the build.
 function(optimise_lightly target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
-foreach(layer catalogue diagnose present supervise remedy hostcheck)
+foreach(layer record catalogue stacks probe diagnose present supervise remedy hostcheck)
   optimise_lightly(${layer})
 endforeach()
 
@@ -115,7 +112,7 @@ embed_in_remedy(python_hook ${PROJECT_SOURCE_DIR}/src/remedy/inside/sitecustomiz
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(jobmedic ${cli_sources})
 target_link_libraries(jobmedic PRIVATE remedy hostcheck CLI11::CLI11)
-compile_by_folder(jobmedic)
+compile_as_one(jobmedic)
 optimise_lightly(jobmedic)
 
 add_subdirectory(src/datacheck)

@@ -6,7 +6,7 @@ target_link_libraries(unit_tests PRIVATE remedy hostcheck GTest::gmock GTest::gt
 target_compile_options(unit_tests PRIVATE -O0)  # test bodies are slow to optimise and quick to run
 target_include_directories(unit_tests PRIVATE unit)
 target_compile_definitions(unit_tests PRIVATE RECORDS="${CMAKE_CURRENT_SOURCE_DIR}/records")
-compile_by_folder(unit_tests)
+compile_as_one(unit_tests)
 
 add_executable(old_kernel tools/old_kernel.cc)
 add_executable(hog tools/hog.cc)

@@ -19,7 +19,7 @@ using Nodes = std::vector<NodeDigest>;
 constexpr Millis kTogether = 5s;
 constexpr Millis kShortWait = 3s;
 constexpr Millis kLongWait = 45s;
-constexpr std::size_t kMostListed = 4;
+constexpr std::size_t kMostOfNodes = 4;
 
 std::string variable(const NodeDigest& node, const std::string& name) {
   const auto found = node.run.environment.find(name);
@@ -96,7 +96,7 @@ std::vector<int> missing_ranks(const Nodes& nodes, int world_size) {
 }
 
 // No single node can tell a stuck collective from waiting for a rank that is busy elsewhere.
-std::optional<Verdict> find_stuck_collective(const Nodes& nodes, int world_size, bool failed) {
+std::optional<Verdict> find_standoff_of_nodes(const Nodes& nodes, int world_size, bool failed) {
   std::vector<RankPlace> places;
   Millis waited = Millis::max();
   bool any_at_work = false;
@@ -152,10 +152,10 @@ void list_consequences(const Nodes& nodes, const NodeDigest* root, Verdict& verd
     if (&node == root || node.claim == Claim::none || same_signal) continue;
     ++by_cause.try_emplace(node.cause, &node, 0).first->second.second;
   }
-  verdict.consequences.resize(std::min(verdict.consequences.size(), kMostListed - 1));
+  verdict.consequences.resize(std::min(verdict.consequences.size(), kMostOfNodes - 1));
   for (const auto& [cause, entry] : by_cause) {
     const auto& [node, count] = entry;
-    if (verdict.consequences.size() >= 2 * kMostListed) break;
+    if (verdict.consequences.size() >= 2 * kMostOfNodes) break;
     verdict.consequences.push_back(
         {{count == 1 ? "cluster.on-node" : "cluster.on-nodes",
           {{"host", node->run.host}, {"count", count - 1}, {"what", nested(node->verdict.summary)}}}});
@@ -165,7 +165,7 @@ void list_consequences(const Nodes& nodes, const NodeDigest* root, Verdict& verd
 void gather_warnings(const Nodes& nodes, const NodeDigest* root, const Clocks& clocks, Verdict& verdict) {
   for (const auto& node : nodes) {
     for (const auto& warning : node.verdict.warnings) {
-      if (&node == root || verdict.warnings.size() >= kMostListed) break;
+      if (&node == root || verdict.warnings.size() >= kMostOfNodes) break;
       Message what = warning.message;
       if (warning.quote) what.arguments.emplace_back("quote", warning.quote->text);
       verdict.warnings.push_back(
@@ -238,7 +238,7 @@ Merged merge_nodes(Nodes nodes) {
       std::ranges::any_of(nodes, [](const NodeDigest& node) { return node.state == RunState::running; });
   const bool lost_a_peer =
       std::ranges::any_of(nodes, [](const NodeDigest& node) { return node.claim == Claim::followed; });
-  if (auto stuck = claim > Claim::network ? find_stuck_collective(nodes, world_size, claim == Claim::waited)
+  if (auto stuck = claim > Claim::network ? find_standoff_of_nodes(nodes, world_size, claim == Claim::waited)
                                           : std::nullopt) {
     verdict = std::move(*stuck);
     root = nullptr;

@@ -28,9 +28,9 @@ Message describe(const char* id, const Outlook& outlook) {
 }
 
 // Memory against the batch size.
-class Chart {
+class TextChart {
  public:
-  Chart(const Outlook& outlook, Count last_batch, const Style& style)
+  TextChart(const Outlook& outlook, Count last_batch, const Style& style)
       : columns_(style.width > 0 ? std::clamp<Count>(static_cast<Count>(style.width) - 24, 20, kWidest)
                                  : kWidest),
         last_batch_(last_batch),
@@ -86,7 +86,7 @@ class Chart {
 
 std::string render_chart(const Fit& fit, const Outlook& outlook, bool of_gpu, const Style& style) {
   if (outlook.line.empty()) return {};
-  Chart chart(outlook, outlook.line.back().first, style);
+  TextChart chart(outlook, outlook.line.back().first, style);
   for (const Probe& probe : fit.probes) {
     if (probe.end != ProbeEnd::too_big && !probe.load.tight_heap)
       chart.mark(probe.load.batch.value_or(0), of_gpu ? probe.gpu.value_or(0) : probe.host, 'o');

@@ -112,7 +112,7 @@ Html stack_group(const StackListing::Group& group, bool open) {
 }
 
 Html log_rows(const LogExcerpt& log, std::size_t from, std::size_t to) {
-  constexpr std::size_t kLongestLine = 2000;
+  constexpr std::size_t kLongestLogLine = 2000;
   const bool several_files = log.lines.front().quote.source != log.lines.back().quote.source;
   Html rows;
   for (std::size_t i = from; i < to; ++i) {
@@ -122,7 +122,7 @@ Html log_rows(const LogExcerpt& log, std::size_t from, std::size_t to) {
     if (after_gap) rows += html(R"(<p class="break">{}</p>)", Message{"report.lines-left-out"});
     rows += html("<div{}><i>{}</i><span>{}</span></div>\n",
                  cited ? html(R"( class="cited" id="line-{}")", i) : Html{}, quote.line,
-                 shorten(printable(quote.text), kLongestLine));
+                 shorten(printable(quote.text), kLongestLogLine));
   }
   return rows;
 }

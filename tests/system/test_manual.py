@@ -36,7 +36,7 @@ def test_every_option_is_in_the_manual(medic):
 
 def test_the_manual_names_every_remedy_and_data_format():
     options = (DOCS / "options.md").read_text()
-    for page, pattern in ("healing.md", r"Only these: (\S+)"), ("check-data.md", r"Formats: ([^.]+)"):
+    for page, pattern in ("remedies.md", r"Only these: (\S+)"), ("check-data.md", r"Formats: ([^.]+)"):
         names = re.findall(r"[a-z-]+", re.search(pattern, options)[1])
         assert [name for name in names if f"`{name}`" not in (DOCS / page).read_text()] == [], page
 

@@ -8,7 +8,7 @@
 namespace jobmedic {
 namespace {
 
-Argument ranks_of(const RankGroup& group) {
+Argument name_ranks(const RankGroup& group) {
   std::vector<int> ranks;
   ranks.reserve(group.size());
   for (const RankPlace& place : group) ranks.push_back(place.rank);
@@ -21,7 +21,7 @@ Note describe_group(const RankGroup& group) {
   const RankPlace& first = group.front();
   const char* id = first.waits ? "ranks.wait-in" : "ranks.are-in";
   return {{first.stack.empty() ? "ranks.have-ended" : id,
-           {{"ranks", ranks_of(group)}, {"path", own_call_path(first.stack)}}}};
+           {{"ranks", name_ranks(group)}, {"path", own_call_path(first.stack)}}}};
 }
 
 }  // namespace
@@ -60,9 +60,9 @@ Verdict account_of_standoff(const Standoff& standoff) {
   if (standoff.has_odd_ones()) summary = odd.front().stack.empty() ? "ranks.one-left" : "ranks.odd-one";
   const auto message = [&](const char* id) {
     return Message{id,
-                   {{"odd", ranks_of(odd)},
+                   {{"odd", name_ranks(odd)},
                     {"odd_frame", place_phrase(odd.front().stack)},
-                    {"most", ranks_of(most)},
+                    {"most", name_ranks(most)},
                     {"frame", place_phrase(most.front().stack)},
                     {"collective", collective != nullptr ? Argument(collective->function)
                                                          : nested({"ranks.some-collective"})}}};

@@ -12,7 +12,7 @@ constexpr Millis kQuietAfter = 1200ms;
 constexpr Millis kShortestInterval = 240ms;
 constexpr Millis kLongestInterval = 15s;
 constexpr int kEasing = 8;  // looks come this many times sooner than the last sign of life was ago
-constexpr Millis kLongestShutdown = 10s;
+constexpr Millis kLongestUsualShutdown = 10s;
 constexpr Millis kLongestStalledShutdown = 60s;
 constexpr std::size_t kMostSampled = 8;
 constexpr Millis kLongestUsualPause = 20s;
@@ -23,7 +23,7 @@ constexpr Millis kSampleOthersAfter = 30s;
 
 // What a job does after it has been told to end says nothing of why it had stalled.
 bool is_shutting_down(const Timeline& timeline, Millis now) {
-  if (told_to_end(timeline, now - kLongestShutdown)) return true;
+  if (told_to_end(timeline, now - kLongestUsualShutdown)) return true;
   const auto told = told_to_end(timeline, now - kLongestStalledShutdown);
   const auto& survey = timeline.survey;
   return told && survey && survey->time <= *told && !has_resumed(timeline, survey->time, now);

@@ -10,7 +10,7 @@ namespace jobmedic {
 namespace {
 
 // In the whole process. Those left behind count against the job's own limit on threads.
-constexpr int kMostThreads = 6;
+constexpr int kMostReaders = 6;
 
 std::atomic<int>& living_threads() {
   static std::atomic<int> count = 0;
@@ -46,7 +46,7 @@ TimedReader::TimedReader() { start(); }
 TimedReader::~TimedReader() { dismiss(); }
 
 void TimedReader::start() {
-  if (living_threads() >= kMostThreads) return;
+  if (living_threads() >= kMostReaders) return;
   auto desk = std::make_shared<Desk>();
   ++living_threads();
   try {

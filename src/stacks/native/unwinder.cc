@@ -7,7 +7,7 @@
 namespace jobmedic {
 namespace {
 
-constexpr std::size_t kMostFrames = 512;
+constexpr std::size_t kMostNativeFrames = 512;
 
 #ifdef __aarch64__
 constexpr int kStackPointer = 31;
@@ -96,7 +96,7 @@ Unwinder::Walk Unwinder::walk(const RawThread& thread, Registers start) {
     auto& frames = static_cast<Walk*>(walk)->frames;
     NativeFrame frame;
     bool exact = false;
-    if (!::dwfl_frame_pc(state, &frame.address, &exact) || frames.size() == kMostFrames)
+    if (!::dwfl_frame_pc(state, &frame.address, &exact) || frames.size() == kMostNativeFrames)
       return DWARF_CB_ABORT;
     ::dwfl_frame_reg(state, kStackPointer, &frame.sp);
     frame.interrupted = exact && !frames.empty();

@@ -1,5 +1,7 @@
 #include "stacks/python/python_reader.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -46,10 +48,9 @@ Address pointer_at(const Memory& memory, Address object, int offset) {
 }
 
 void append_utf8(std::string& text, std::uint32_t point) {
-  unsigned more = 0;
-  for (const std::uint32_t first_longer : {0x80U, 0x800U, 0x10000U}) more += point >= first_longer ? 1 : 0;
-  text += static_cast<char>((more == 0 ? 0 : 0xFF80U >> more) | (point >> (6 * more)));
-  while (more-- > 0) text += static_cast<char>(0x80U | ((point >> (6 * more)) & 0x3FU));
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  text.append(bytes.begin(),
+              bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(point), bytes.data()));
 }
 
 std::string read_text(const Memory& memory, const PythonLayout& layout, Address address) {

@@ -13,7 +13,7 @@
 namespace jobmedic {
 namespace {
 
-constexpr Millis kLastSeconds = 5s;
+constexpr Millis kKeptUnrecorded = 5s;
 constexpr Millis kQuietInterval = 30s;
 constexpr Millis kSilence = 8s;
 constexpr std::size_t kMostUnrecorded = 40;
@@ -24,7 +24,7 @@ void mark_the_jobs(const Timeline& timeline, GpuSample& sample) {
     for (auto& process : gpu.processes) {
       for (const auto& [id, known] : timeline.processes | std::views::reverse) {
         if (known.seen.pid != process.pid) continue;
-        if (!known.end || known.end->time + kLastSeconds >= sample.time) process.tenant = Tenant::job;
+        if (!known.end || known.end->time + kKeptUnrecorded >= sample.time) process.tenant = Tenant::job;
         break;
       }
     }
@@ -84,7 +84,7 @@ void GpuWatch::take(Event event, const Timeline& timeline, Events& events) {
   mark_the_jobs(timeline, *sample);
   identify_tenants(*sample);
   while (!unrecorded_.empty() &&
-         (sample->time - unrecorded_.front().time > kLastSeconds || unrecorded_.size() >= kMostUnrecorded))
+         (sample->time - unrecorded_.front().time > kKeptUnrecorded || unrecorded_.size() >= kMostUnrecorded))
     unrecorded_.pop_front();
   if (is_news(*sample)) {
     recorded_ = *sample;

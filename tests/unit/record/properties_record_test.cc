@@ -14,7 +14,7 @@
 namespace jobmedic {
 namespace {
 
-constexpr Bytes kLimit = 8 * kGiB;
+constexpr Bytes kJobLimit = 8 * kGiB;
 
 std::string text_from(Dice& dice) { return printable(dice.bytes(6)); }
 
@@ -32,7 +32,7 @@ ProcessSeen process_from(Dice& dice, Millis time, ProcessId id) {
 
 Sample sample_with(Millis time, Bytes used) {
   return {.time = time,
-          .memory = {{.name = "/job", .limit = kLimit, .used = used, .oom_kills = 0}},
+          .memory = {{.name = "/job", .limit = kJobLimit, .used = used, .oom_kills = 0}},
           .pressure = Pressure{.io = static_cast<double>(used % 1000) / 300},
           .processes = {{.id = kRootProcess, .memory = used}},
           .process_count = 1,
@@ -49,7 +49,7 @@ void add_ending(MadeRun& run, Dice& dice, Millis time, Count steps) {
   ProcessEnded end{.time = time + 100ms, .id = kRootProcess, .last_seen = time};
   run.cause = dice.pick({cause::kNone, cause::kOom, cause::kSegfault, cause::kException});
   if (run.cause == cause::kOom) {
-    run.events.insert(run.events.end(), {sample_with(time, kLimit - kMiB), OomKills{end.time, "/job", 1}});
+    run.events.insert(run.events.end(), {sample_with(time, kJobLimit - kMiB), OomKills{end.time, "/job", 1}});
     end.signal = SIGKILL;
   } else if (run.cause == cause::kSegfault) {
     end.signal = SIGSEGV;
