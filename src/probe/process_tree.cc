@@ -111,9 +111,8 @@ void ProcessTree::take_in(int pid, int parent_pid, Millis now, Events& events) {
   if (!stat || pid == ::getpid() || (parent_pid == ::getpid() && stat->name == kStacksHelper)) return;
   ProcessSeen seen = newcomer(pid, parent_pid, now);
   seen.command = {stat->name};
-  // A zombie has no command line left, but a forked one had its parent's.
-  if (const auto parent = members_.find(parent_pid);
-      parent != members_.end() && stat->is_dead() && !stat->exec_since_fork) {
+  // One that is dying has no command line left, but a forked one had its parent's.
+  if (const auto parent = members_.find(parent_pid); parent != members_.end() && !stat->exec_since_fork) {
     seen.command = parent->second.seen.command;
     seen.rank = parent->second.seen.rank;
     seen.role = role_of(seen, stat->name, false, &parent->second.seen);
