@@ -1,4 +1,4 @@
-"""What `jobmedic run` costs, each figure beside the bare job in the same run. See docs/contributing/benchmarks.md."""
+"""What `jobmedic run` costs, each figure beside the bare job in the same run."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""`jobmedic stacks` beside py-spy, on one live PyTorch training process. See docs/contributing/benchmarks.md."""
+"""`jobmedic stacks` beside py-spy, on one live PyTorch training process."""
 
 import argparse
 import os

@@ -20,6 +20,10 @@ BUILD = Path(os.environ.get("JOBMEDIC_BUILD", ROOT / "build")).resolve()
 BINARY = str(BUILD / "jobmedic")
 PYTHON = os.path.realpath(sys.executable)
 PATIENCE = 60
+# Causes that leave the reason open, and how sure a log's verdict must be to know more.
+BEATEN_BY = dict.fromkeys(["none", "unknown", "data.worker-died"], ("likely", "confirmed")) | dict.fromkeys(
+    ["crash.abort", "crash.segfault", "hang.unknown"], ("confirmed",)
+)
 
 
 def python(code, *arguments):
@@ -144,7 +148,26 @@ class Run:
         verdict = self.verdict()
         assert self.harness.explain(self.record) == verdict
         assert len(verdict["evidence"]) <= 8
+        self.expect_no_less_than_its_output_tells(verdict)
         return Result(self.process.returncode, out, err, verdict, self.record)
+
+    def expect_no_less_than_its_output_tells(self, verdict):
+        """A run may know better than its lines, but not less. A loss does not explain an exit status."""
+        failed = verdict["cause"] != "none" or verdict["run"]["exit_status"]
+        output = self.record / "output.log"
+        if (
+            not failed
+            or verdict["cause"] not in BEATEN_BY
+            or not output.is_file()
+            or not output.read_bytes().strip()
+        ):
+            return
+        told = json.loads(self.harness.call("explain", "--json", output).stdout or "null")
+        if told and told["certainty"] in BEATEN_BY[verdict["cause"]]:
+            known = told["cause"] in ("none", "unknown", verdict["cause"]) or told["cause"].startswith(
+                "loss."
+            )
+            assert known, f"the run says {verdict['cause']}, but its output says: {told['summary']}"
 
 
 class Harness:

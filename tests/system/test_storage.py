@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from support.harness import PYTHON, python
 from support.limits import need_root, small_tmpfs
 
