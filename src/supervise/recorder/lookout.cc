@@ -16,6 +16,10 @@ constexpr Millis kSecondLookAfter = 240ms;
 constexpr Millis kFirstSamplePause = 2s;
 constexpr Millis kLongestSamplePause = 10min;
 
+// On a crowded machine a thread may get no core while it is sampled, so a sample without calls proves little.
+constexpr Millis kFreshSample = 5s;
+bool saw_file_calls(const Actor& actor) { return actor.calls().file_calls > 0; }
+
 }  // namespace
 
 Bytes room_left(const Timeline& timeline) {
@@ -139,9 +143,10 @@ bool Lookout::is_news(const Survey& survey, const Stall& stall, const Standing& 
 }
 
 bool Lookout::sample(const Stall& stall, Survey& survey, Millis now) {
-  const bool last_chance =
-      stall.overdue && !recorded_.final && now >= next_sample_ - sample_pause_ + kFirstSamplePause;
   const auto suspects = threads_to_sample(stall);
+  const bool is_rested = now >= next_sample_ - sample_pause_ + kFirstSamplePause;
+  const bool last_chance =
+      stall.overdue && !recorded_.final && (is_rested || std::ranges::none_of(suspects, saw_file_calls));
   if (suspects.empty() || (now < next_sample_ && !last_chance)) return false;
   if (!sampler_) {
     survey.gaps.push_back(
@@ -157,9 +162,13 @@ bool Lookout::sample(const Stall& stall, Survey& survey, Millis now) {
   for (auto& [key, calls, stack] : sampler_(keys)) {
     if (stack) sampled_stacks_[key.pid][key.tid] = std::move(*stack);
     calls.path = mask_->mask_text(std::move(calls.path));
-    surveyor_.note_calls(key, calls);
     auto& threads = std::ranges::find(survey.processes, key.pid, &ProcessView::pid)->threads;
-    std::ranges::find(threads, key.tid, &ThreadView::tid)->calls = calls;
+    auto& known = std::ranges::find(threads, key.tid, &ThreadView::tid)->calls;
+    if (calls.file_calls > 0) saw_calls_at_ = now;
+    if (calls.file_calls == 0 && known && known->file_calls > 0 && now - saw_calls_at_ <= kFreshSample)
+      continue;
+    surveyor_.note_calls(key, calls);
+    known = calls;
   }
   return true;
 }
