@@ -23,13 +23,22 @@ bool fails_on_it_later(const Finding& finding, Lines lines, Count last_step) {
   });
 }
 
+// A bar that uploads logs or deletes files on the way out is no training.
+bool only_counted_something_else(const Finding& finding) {
+  const Timeline& timeline = finding.job->timeline;
+  const auto before = timeline.progress_at(finding.time.value_or(0ms) - 1ms).step;
+  const auto last = timeline.progress_at(Millis::max()).step;
+  return finding.job->is_watched() && before && before->named && last && !last->named;
+}
+
 bool went_on_after(const Finding& finding, Lines lines) {
   const Count last_step = finding.job->timeline.progress_at(Millis::max()).steps;
   if (finding.standing == Standing::remark) return false;
   const bool fatal = finding.signal || (finding.exception && reaches_top(*finding.exception));
   const bool on_the_side =
       finding.rank || (finding.exception && finding.exception->first->thrower != Thrower::main);
-  if (last_step - finding.steps >= (fatal ? kStepsAfterFatalError : kStepsAfterError))
+  if (last_step - finding.steps >= (fatal ? kStepsAfterFatalError : kStepsAfterError) &&
+      !only_counted_something_else(finding))
     return !on_the_side || !fails_on_it_later(finding, lines, last_step);
   // Without steps, much more output shows it.
   const bool minor = finding.standing <= Standing::unexplained ||

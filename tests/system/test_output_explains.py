@@ -35,3 +35,9 @@ def test_an_error_that_training_followed_explains_no_later_exit(medic):
 
 def test_an_error_in_a_job_that_succeeds_is_no_fault(medic):
     medic.run(job("print('_pickle.UnpicklingError: pickle data was truncated')", CLEAN_UP)).expect_silence()
+
+
+def test_a_bar_on_the_way_out_is_no_recovery(medic):
+    error = "time.sleep(0.5); print('OSError: [Errno 28] No space left on device'); time.sleep(0.5)"
+    bar = "for n in range(1, 21): print(f'Uploading: {5 * n}%|##| {n}/20 [00:01<00:00]'); time.sleep(0.05)"
+    medic.run(job(TRAINING, error, bar, "sys.exit(1)")).expect("host.disk-full")
