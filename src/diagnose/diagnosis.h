@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 
 #include "diagnose/finding.h"
 
@@ -9,10 +9,10 @@ namespace jobmedic {
 // The findings on a job, and which of them is the root. It points into the timeline or the logs.
 struct Diagnosis {
   Diagnosis() = default;
-  Diagnosis(Diagnosis&&) = default;  // a copy would point into the original
-  Diagnosis& operator=(Diagnosis&&) = default;
+  Diagnosis(Diagnosis&&) noexcept = default;  // a copy would point into the original
+  Diagnosis& operator=(Diagnosis&&) noexcept = default;
 
-  std::deque<Job> jobs;  // one, or one for each log
+  std::list<Job> jobs;  // one, or one for each log
   Findings findings;
   const Finding* root = nullptr;     // null if nothing is wrong
   const Finding* surface = nullptr;  // how the root showed itself; often the root again

@@ -56,9 +56,9 @@ bool outranks(const Finding& later, const Finding& earlier) {
                                             : later.standing > earlier.standing;
 }
 
-Finding* strongest(Findings& findings) {
-  Finding* best = nullptr;
-  for (auto& finding : findings) {
+const Finding* strongest(const Findings& findings) {
+  const Finding* best = nullptr;
+  for (const auto& finding : findings) {
     if (!finding.survived && finding.standing > Standing::hint &&
         (best == nullptr || outranks(finding, *best)))
       best = &finding;
@@ -132,13 +132,13 @@ void list_fallout(Diagnosis& diagnosis) {
 void rank_findings(Diagnosis& diagnosis) {
   Findings& findings = diagnosis.findings;
   order_and_mark_survived(findings);
-  Finding* surface = strongest(findings);
+  const Finding* surface = strongest(findings);
   if (surface != nullptr) {
     const auto better =
         std::ranges::find_if(findings, [&](const Finding& other) { return says_more(other, *surface); });
     if (better != findings.end()) surface = &*better;
   }
-  Finding* root = surface;
+  const Finding* root = surface;
   for (auto& finding : findings) {
     if (root == nullptr || &finding == root || finding.survived || finding.lies_behind == nullptr ||
         !finding.lies_behind(finding, *root))

@@ -215,7 +215,7 @@ std::string render_cause(const Cause& cause, const Style& style) {
 std::string render_checks(const Checks& checks, const Style& style) {
   // In the order of CheckStatus.
   constexpr std::array kLabels{"check.ok", "check.unknown", "label.warning", "check.problem"};
-  constexpr std::array kColours{kGreen, kDim, kYellow, kRed};
+  constexpr std::array kStatusColours{kGreen, kDim, kYellow, kRed};
   const auto count = [&](CheckStatus status) -> Count {
     return std::ranges::count(checks, status, &Check::status);
   };
@@ -228,7 +228,7 @@ std::string render_checks(const Checks& checks, const Style& style) {
       paint("jobmedic:", problems > 0 ? kRed : kGreen, style) + " " + words_for(headline) + "\n";
   for (const auto& check : checks) {
     const auto status = static_cast<std::size_t>(check.status);
-    lines += row(label(kLabels.at(status)), kColours.at(status), words_for(check.finding), style);
+    lines += row(label(kLabels.at(status)), kStatusColours.at(status), words_for(check.finding), style);
     lines += rows("  " + label("label.fix"), kGreen, worded(check.fixes), style);
   }
   return lines;

@@ -103,7 +103,6 @@ MemoryShortage measure_shortage(const Timeline& timeline, const Death& death, Me
 }
 
 MemoryShortage measure_refusal(const Timeline& timeline, const Death& death) {
-  using Sign = MemoryShortage::Sign;
   const Rlimits& limits = death.process.limits;
   const Sample* sample = timeline.sample_at(death.end.last_seen);
   const MemoryPool* host = sample != nullptr ? find_pool(*sample, kHostPool) : nullptr;
@@ -111,13 +110,13 @@ MemoryShortage measure_refusal(const Timeline& timeline, const Death& death) {
   const Bytes mapped = death.end.last_usage ? death.end.last_usage->address_space : 0;
   // A cap far above what the machine has is not what refused.
   if (cap && (host == nullptr || *cap - mapped <= host->limit)) {
-    MemoryShortage shortage{.sign = Sign::refused_by_ulimit};
+    MemoryShortage shortage{.sign = MemoryShortage::Sign::refused_by_ulimit};
     trace_history(timeline, limits.address_space ? kAddressSpacePool : kHostPool, death, shortage);
     return shortage;
   }
   if (was_memory_short(timeline, death.process.cgroup, death.end.time))
-    return measure_shortage(timeline, death, Sign::refused);
-  return {.sign = Sign::one_request,
+    return measure_shortage(timeline, death, MemoryShortage::Sign::refused);
+  return {.sign = MemoryShortage::Sign::one_request,
           .sample = sample,
           .pool = sample != nullptr ? tightest_pool(*sample, death.process.cgroup) : nullptr};
 }

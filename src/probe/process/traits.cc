@@ -127,8 +127,8 @@ bool looks_like_checkpoint(std::string_view path) {
 }
 
 std::vector<Trait> DescriptorWatch::look(const Subject& subject, bool for_listeners) {
-  constexpr std::size_t kMostProcesses = 256;
-  if (known_sockets_.size() > kMostProcesses) known_sockets_.clear();
+  constexpr std::size_t kMostRemembered = 256;
+  if (known_sockets_.size() > kMostRemembered) known_sockets_.clear();
   std::vector<Trait> found;
   Words sockets;
   for (const auto& name : list_folder(fmt::format("/proc/{}/fd", subject.pid)).value_or(Words{})) {

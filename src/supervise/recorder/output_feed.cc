@@ -96,11 +96,12 @@ void OutputFeed::remove_own_text(std::string& bytes) {
 }
 
 std::string OutputFeed::open_line() const {
-  constexpr std::size_t kLongest = 120;
+  constexpr std::size_t kLongestOpenLine = 120;
   for (const auto& splitter : splitters_) {
     const auto text = setup_->mask.mask_text(splitter.unfinished());
     if (!trim(text).empty())
-      return printable(trim(std::string_view(text).substr(text.size() - std::min(text.size(), kLongest))));
+      return printable(
+          trim(std::string_view(text).substr(text.size() - std::min(text.size(), kLongestOpenLine))));
   }
   return {};
 }
