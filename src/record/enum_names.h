@@ -27,7 +27,11 @@ constexpr auto names_of(Reason /*tag*/) {
   return std::array{"time-limit", "preempted", "cancelled", "node-failure", "requeued"};
 }
 constexpr auto names_of(TraitKind /*tag*/) {
-  return std::array{"software", "listens", "checkpoint", "writes"};
+  return std::array{"software", "listens", "checkpoint", "writes", "logs-to"};
+}
+constexpr auto names_of(Phase /*tag*/) {
+  return std::array{"importing", "building",   "loading", "starting-workers", "compiling",
+                    "training",  "evaluating", "saving",  "serving"};
 }
 constexpr auto names_of(Handling /*tag*/) { return std::array{"ignored", "unclear", "checked", "passed-on"}; }
 constexpr auto names_of(Occasion /*tag*/) { return std::array{"crash", "dump", "dump-while-busy"}; }

@@ -65,10 +65,17 @@ template <class F> void fields(SignalReceived& e, F f) {
 template <class F> void fields(Quote& e, F f) { f("source", e.source); f("line", e.line); f("text", e.text); }
 template <class F> void fields(Step& e, F f) {
   f("text", e.text); f("value", e.value); f("total", e.total); f("repeats", e.repeats); f("named", e.named);
+  f("phase", e.phase);
+}
+template <class F> void fields(PhaseBegan& e, F f) { f("t", e.time); f("phase", e.phase); f("frame", e.frame); }
+template <class F> void fields(TrainingCount& e, F f) { f("t", e.time); f("step", e.step); f("done", e.done); }
+template <class F> void fields(WrittenSetting& e, F f) { f("key", e.key); f("value", e.value); f("line", e.line); }
+template <class F> void fields(SettingsFile& e, F f) {
+  f("id", e.id); f("path", e.path); f("is_code", e.is_code); f("settings", e.settings);
 }
 template <class F> void fields(Progress& e, F f) {
   f("t", e.time); f("lines", e.lines); f("steps", e.steps); f("step", e.step); f("last_line", e.last_line);
-  f("last_line_is_step", e.last_line_is_step); f("longest_pause", e.longest_pause);
+  f("last_line_is_step", e.last_line_is_step); f("longest_pause", e.longest_pause); f("training", e.training);
 }
 template <class F> void fields(Traceback& e, F f) {
   f("t", e.time); f("first_line", e.first_line); f("last_line", e.last_line); f("quote", e.quote);

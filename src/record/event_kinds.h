@@ -52,11 +52,13 @@ inline constexpr std::tuple kEventKinds{
     event_kind<Crash>("crash", &Timeline::crashes, keep::Ends{10}),
     event_kind<LossCurve>("loss", &Timeline::losses, keep::Ends{2}),
     event_kind<Progress>("progress", &Timeline::progress, keep::Steps{}),
+    event_kind<PhaseBegan>("phase", &Timeline::phases, keep::Spread{}),
     event_kind<Sample>("sample", &Timeline::samples, keep::Spread{}),
     // A sample of eight GPUs is as large as ten others.
     event_kind<GpuSample>("gpus", &Timeline::gpu_samples, keep::Spread{2, 3}),
     event_kind<Xid>("xid", &Timeline::xids, keep::Ends{}),
     event_kind<Trait>("trait", &Timeline::traits, keep::All{}),
+    event_kind<SettingsFile>("settings", &Timeline::settings, keep::All{}),
     event_kind<Dismissal>("dismissal", &Timeline::dismissal, keep::All{}),
     event_kind<Survey>("survey", &Timeline::survey, keep::All{}),
     event_kind<MemoryForecast>("forecast", &Timeline::forecast, keep::All{}),

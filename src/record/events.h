@@ -204,12 +204,39 @@ struct SignalReceived {
   std::string sender;
 };
 
+enum class Phase : std::uint8_t {
+  importing,
+  building,
+  loading,
+  starting_workers,
+  compiling,
+  training,
+  evaluating,
+  saving,
+  serving,
+};
+
+// The job has gone on to something else, going by its stacks and its output.
+struct PhaseBegan {
+  Millis time{};
+  std::optional<Phase> phase;    // empty for what no rule knows
+  std::optional<Frame> frame{};  // that showed it, unless the output did
+};
+
 struct Step {
   std::string text;  // "step 40/200"
   Count value = 0;
   std::optional<Count> total;
   bool repeats = false;  // the counter has started over, so `total` is not the job's end
   bool named = false;    // the job has a word for what it counts, where a bare "3/10" is called a step
+  std::optional<Phase> phase{};  // whose counter it is, where something says so
+};
+
+// The counter of training alone, which an evaluation's bar or a buffer's fill does not move.
+struct TrainingCount {
+  Millis time{};  // when it last moved
+  Step step;
+  Count done = 0;  // steps since it was first seen, over all epochs, however few of them were printed
 };
 
 // Running totals of the job's output.
@@ -221,6 +248,7 @@ struct Progress {
   std::optional<Quote> last_line;
   bool last_line_is_step = false;  // or a progress bar has moved since
   Millis longest_pause{};          // between two steps; until there are any, between two lines
+  std::optional<TrainingCount> training{};
 };
 
 // Who printed a traceback, going by the line before it.
@@ -353,6 +381,7 @@ enum class TraitKind : std::uint8_t {
   listens,     // at the address in `name`; looked for only under --heal
   checkpoint,  // it had the file in `name` open for writing; likewise
   writes,      // the same, for a file of any other name
+  logs_to,     // its steps and losses are read from the file in `name`
 };
 
 // Something that a process of the job was seen to be or do. One of each kind and name is kept.
@@ -362,6 +391,20 @@ struct Trait {
   std::string
       name;  // of software: "python", "torch", "paddle", "tensorflow", "jax", "cuda-runtime" and so on
   std::string detail{};
+};
+
+struct WrittenSetting {
+  std::string key;  // "loader.num_workers"
+  Count value = 0;
+  Count line = 0;
+};
+
+// The batch sizes, worker counts and the like that stand in a file which the job runs or names.
+struct SettingsFile {
+  ProcessId id = 0;
+  std::string path;  // as the job spells it
+  bool is_code = false;
+  std::vector<WrittenSetting> settings;
 };
 
 // jobmedic is about to end a stalled job, so later deaths are its own doing.
@@ -376,7 +419,8 @@ struct RunEnded {
 // Each has a row in event_kinds.h, and its fields in event_fields.h.
 using Event = std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress,
                            Traceback, SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded, Backtrace,
-                           Survey, Crash, LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure>;
+                           Survey, Crash, LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure,
+ PhaseBegan, SettingsFile>;
 using Events = std::vector<Event>;
 
 }  // namespace jobmedic

@@ -120,6 +120,11 @@ Progress Timeline::progress_at(Millis time) const {
   return found != nullptr ? *found : Progress{};
 }
 
+std::optional<Phase> Timeline::phase_at(Millis time) const {
+  const PhaseBegan* found = latest_up_to(phases, time);
+  return found != nullptr ? found->phase : std::nullopt;
+}
+
 Millis Timeline::latest_time() const {
   Millis latest{};
   if (!samples.empty()) latest = samples.back().time;

@@ -24,6 +24,7 @@ struct Timeline {
   std::vector<VolumeFailure> volume_failures;
   std::vector<SignalReceived> signals;
   std::vector<Progress> progress;
+  std::vector<PhaseBegan> phases;
   std::vector<Traceback> tracebacks;
   std::vector<SignatureMatch> matches;
   std::vector<Backtrace> backtraces;
@@ -33,6 +34,7 @@ struct Timeline {
   std::vector<Xid> xids;
   std::vector<Gap> gaps;
   std::vector<Trait> traits;
+  std::vector<SettingsFile> settings;
   std::optional<Dismissal> dismissal;
   std::optional<Survey> survey;  // the latest
   std::optional<MemoryForecast> forecast;
@@ -53,6 +55,7 @@ struct Timeline {
   [[nodiscard]] const Sample* sample_at(Millis time) const;  // the latest one up to `time`
   [[nodiscard]] const GpuSample* gpus_at(Millis time) const;
   [[nodiscard]] Progress progress_at(Millis time) const;
+  [[nodiscard]] std::optional<Phase> phase_at(Millis time) const;
   [[nodiscard]] Millis latest_time() const;
 };
 

@@ -75,6 +75,25 @@ enum class RunState : std::uint8_t { running, finished, cut_off };
 
 inline constexpr std::size_t kMostEvidence = 8;
 
+struct LossTrend {
+  std::string name;
+  double latest = 0;          // NaN if it is not finite
+  std::vector<double> means;  // over the run, oldest first
+};
+
+// How far the job has come. What is unknown is empty.
+struct Headway {
+  std::optional<Phase> phase;
+  std::optional<Step> step;  // of training
+  std::optional<double> steps_per_second;
+  std::optional<Millis> time_left;
+  std::optional<Millis> since_step;
+  std::vector<LossTrend> losses;
+  std::optional<Millis> duration;
+  std::optional<Bytes> memory_limit;  // of the tightest pool
+  std::optional<Bytes> memory_free;
+};
+
 // A diagnosis in messages, for presenting. What acts on a fault asks the diagnosis instead.
 struct Verdict {
   std::string cause = cause::kNone;
@@ -95,6 +114,7 @@ struct Verdict {
   bool self_evident = false;
   // What an all-clear does not cover. The summary says it too.
   std::optional<Message> unwatched{};
+  Headway headway{};
 
   [[nodiscard]] bool is_fault() const { return cause != cause::kNone; }
 };
