@@ -68,7 +68,7 @@ template <class F> void fields(Step& e, F f) {
   f("phase", e.phase);
 }
 template <class F> void fields(PhaseBegan& e, F f) { f("t", e.time); f("phase", e.phase); f("frame", e.frame); }
-template <class F> void fields(TrainingCount& e, F f) { f("t", e.time); f("step", e.step); f("done", e.done); }
+template <class F> void fields(TrainingCount& e, F f) { f("t", e.time); f("step", e.step); f("done", e.done); f("left", e.left); }
 template <class F> void fields(WrittenSetting& e, F f) { f("key", e.key); f("value", e.value); f("line", e.line); }
 template <class F> void fields(SettingsFile& e, F f) {
   f("id", e.id); f("path", e.path); f("is_code", e.is_code); f("settings", e.settings);

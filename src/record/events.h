@@ -237,6 +237,7 @@ struct TrainingCount {
   Millis time{};  // when it last moved
   Step step;
   Count done = 0;  // steps since it was first seen, over all epochs, however few of them were printed
+  std::optional<Count> left{};  // until the job's end, later epochs included
 };
 
 // Running totals of the job's output.

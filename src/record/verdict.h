@@ -94,6 +94,16 @@ struct Headway {
   std::optional<Bytes> memory_free;
 };
 
+// One of the job's settings, and where it is set.
+struct ShownSetting {
+  std::string name;  // "batch_size", whatever the job calls it
+  Count value = 0;
+  std::string origin;  // "flag", "override", "file" or "code"
+  std::string key;     // as the job spells it
+  std::string file;    // for a flag, the script that passes it, if one does
+  std::optional<Count> line;
+};
+
 // A diagnosis in messages, for presenting. What acts on a fault asks the diagnosis instead.
 struct Verdict {
   std::string cause = cause::kNone;
@@ -115,6 +125,7 @@ struct Verdict {
   // What an all-clear does not cover. The summary says it too.
   std::optional<Message> unwatched{};
   Headway headway{};
+  std::vector<ShownSetting> settings{};
 
   [[nodiscard]] bool is_fault() const { return cause != cause::kNone; }
 };
