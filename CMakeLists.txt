@@ -50,7 +50,7 @@ add_layer(base ${fmt_library} PkgConfig::utf8proc $<$<BOOL:${ICONV_LIBRARY}>:${I
 add_layer(record base nlohmann_json::nlohmann_json PkgConfig::re2)
 add_layer(catalogue record tomlplusplus::tomlplusplus)
 add_layer(stacks record PkgConfig::dw)
-add_layer(probe record catalogue stacks Threads::Threads ${CMAKE_DL_LIBS})
+add_layer(probe record catalogue stacks PkgConfig::yaml Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(logs record catalogue PkgConfig::zlib PkgConfig::zstd)
 add_layer(diagnose record catalogue)
 add_layer(present record catalogue)

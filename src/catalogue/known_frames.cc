@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "catalogue/frame_pattern.h"
 #include "catalogue/rule_table.h"
 
 namespace jobmedic {
@@ -13,13 +14,7 @@ constexpr auto names_of(FrameMeaning /*tag*/) {  // NOLINT(misc-use-internal-lin
 
 namespace {
 
-struct KnownFrame {
-  Words files;
-  Words functions;
-  bool installed = false;
-};
-
-using KnownFrames = std::array<std::vector<KnownFrame>, names_of(FrameMeaning{}).size()>;
+using KnownFrames = std::array<std::vector<FramePattern>, names_of(FrameMeaning{}).size()>;
 
 KnownFrames load_known_frames() {
   using namespace rule_table;
@@ -30,32 +25,17 @@ KnownFrames load_known_frames() {
     for (const auto& node : *list.as_array()) {
       const auto& table = as_table(node);
       allow_only(table, {"files", "functions", "installed"});
-      entries.push_back(
-          {text_list(table, "files"), text_list(table, "functions"), table["installed"].value_or(false)});
+      entries.push_back(FramePattern::read(table));
     }
   }
   return known;
-}
-
-bool fits_any(std::string_view name, const Words& patterns) {
-  return patterns.empty() || std::ranges::any_of(patterns, [&](std::string_view pattern) {
-           const bool open_start = pattern.starts_with('*');
-           const bool open_end = pattern.ends_with('*');
-           const auto fixed =
-               pattern.substr(0, pattern.size() - (open_end ? 1 : 0)).substr(open_start ? 1 : 0);
-           if (open_start) return open_end ? contains(name, fixed) : name.ends_with(fixed);
-           return open_end ? name.starts_with(fixed) : name == fixed;
-         });
 }
 
 }  // namespace
 
 bool means(const Frame& frame, FrameMeaning meaning) {
   static const KnownFrames kKnown = load_known_frames();
-  return std::ranges::any_of(kKnown.at(static_cast<std::size_t>(meaning)), [&](const KnownFrame& known) {
-    return fits_any(frame.function, known.functions) && fits_any(frame.file, known.files) &&
-           (!known.installed || frame.is_in_library());
-  });
+  return std::ranges::any_of(kKnown.at(static_cast<std::size_t>(meaning)), [&](const FramePattern& known) { return known.fits(frame); });
 }
 
 const Frame* outermost_meaning(std::span<const Frame> stack, FrameMeaning meaning) {

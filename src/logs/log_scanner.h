@@ -27,6 +27,9 @@ class LogScanner {
 
   void scan_unfinished(std::string_view text) { progress_.read_unfinished(strip_prefixes(text)); }
 
+  // What the job's stack shows, for a bar that does not say what it counts.
+  void expect(std::optional<Phase> phase) { progress_.expect(phase); }
+
   // Adds what has changed since the last call: the totals, the losses, and a backtrace that no line has
   // ended.
   void report(Millis time, bool at_end, Events& found);

@@ -14,9 +14,11 @@ void ProgressWatch::count_line(const SourceLine& line, bool blank) {
   progress_.last_line_is_step = false;
 }
 
-bool ProgressWatch::count_step(const BareLine& bare, std::span<const CounterSpot> spots) {
+bool ProgressWatch::count_step(const BareLine& bare, std::span<const CounterSpot> spots, bool has_loss) {
   changed_ = true;
+  if (has_loss && progress_.lines - stepped_on_line_ <= 1) training_.note_loss();
   if (!counter_.read(bare.text, spots, bare.rank)) return false;
+  if (const auto& position = counter_.latest()) phase_ = training_.read(*position, counter_, has_loss);
   ++progress_.steps;
   stepped_on_line_ = progress_.lines;
   progress_.last_line_is_step = true;
@@ -24,7 +26,7 @@ bool ProgressWatch::count_step(const BareLine& bare, std::span<const CounterSpot
 }
 
 bool ProgressWatch::read(const SourceLine& line, const BareLine& bare, LinePlan& plan, Millis time) {
-  const bool stepped = count_step(bare, plan.counters);
+  const bool stepped = count_step(bare, plan.counters, !plan.losses.spots.empty());
   const bool new_loss = !plan.losses.is_empty() &&
                         losses_.read({bare.text, line.line, line.source, time, progress_.lines,
                                       progress_.steps, line.redrawn, progress_.lines - stepped_on_line_ <= 1},
@@ -36,7 +38,7 @@ bool ProgressWatch::read(const SourceLine& line, const BareLine& bare, LinePlan&
   return true;
 }
 
-void ProgressWatch::read_unfinished(const BareLine& bare) { count_step(bare, locate_counters(bare.text)); }
+void ProgressWatch::read_unfinished(const BareLine& bare) { count_step(bare, locate_counters(bare.text), false); }
 
 void ProgressWatch::report(Millis time, bool at_end, const Quoter& quoter, Events& found) {
   const auto mask = [&](LossSeries& series) {
@@ -58,7 +60,8 @@ void ProgressWatch::report(Millis time, bool at_end, const Quoter& quoter, Event
     progress_.longest_pause = stepped_at_ ? std::max(progress_.longest_pause, time - *stepped_at_) : 0ms;
     stepped_at_ = time;
   }
-  if (const auto& position = counter_.latest()) progress_.step = position->step();
+  if (const auto& position = counter_.latest()) progress_.step.emplace(position->step()).phase = phase_;
+  if (auto training = training_.take(time)) progress_.training = std::move(training);
   if (!last_line_.text.empty()) progress_.last_line = quoter.quote_briefly(SourceLine::of(last_line_));
   progress_.time = time;
   found.emplace_back(progress_);

@@ -7,6 +7,7 @@
 #include "logs/loss_watch.h"
 #include "logs/origin.h"
 #include "logs/quoter.h"
+#include "logs/training_counter.h"
 
 namespace jobmedic {
 
@@ -18,6 +19,8 @@ class ProgressWatch {
   [[nodiscard]] Count lines() const { return progress_.lines; }
   [[nodiscard]] Count steps() const { return progress_.steps; }
   [[nodiscard]] const std::optional<Position>& position() const { return counter_.latest(); }
+
+  void expect(std::optional<Phase> phase) { training_.expect(phase); }
 
   void count_line(const SourceLine& line, bool blank);
 
@@ -34,11 +37,13 @@ class ProgressWatch {
   [[nodiscard]] const Quote& last_step() const { return step_is_last_line_ ? last_line_ : last_step_; }
 
  private:
-  bool count_step(const BareLine& bare, std::span<const CounterSpot> spots);
+  bool count_step(const BareLine& bare, std::span<const CounterSpot> spots, bool has_loss);
 
   Origin origin_;
   Progress progress_;
   StepCounter counter_;
+  TrainingCounter training_;
+  std::optional<Phase> phase_;  // of the counter that moved last
   LossWatch losses_;
   Quote last_line_;
   Quote last_step_;

@@ -4,6 +4,8 @@
 #include <array>
 #include <functional>
 
+#include "catalogue/phases.h"
+
 namespace jobmedic {
 namespace {
 
@@ -146,14 +148,20 @@ std::vector<CounterSpot> locate_counters(std::string_view line) {
       spots.size() <= 1 || (std::ranges::none_of(spots, &CounterSpot::of_epochs) && tells_of_loading(line));
   if (alone && spots.size() > 1 && std::ranges::any_of(spots, has_total))
     std::erase_if(spots, std::not_fn(has_total));
-  for (auto& spot : spots) spot.alone = alone;
+  // "Epoch 2 validation 7/50" is all about the validation.
+  const auto phase =
+      spots.empty() ? std::nullopt : phase_of_words({line.begin(), spots.back().value.in(line).begin()});
+  for (auto& spot : spots) {
+    spot.alone = alone;
+    spot.phase = phase;
+  }
   return spots;
 }
 
 Step Position::step() const {
   auto text = std::string(label.empty() ? kLabels[0] : label).append(" ").append(std::to_string(value));
   if (total > 0) text.append("/").append(std::to_string(total));
-  return {std::move(text), value, total > 0 ? std::optional(total) : std::nullopt, repeats, !label.empty()};
+  return {std::move(text), value, total > 0 ? std::optional(total) : std::nullopt, repeats, !label.empty(), phase};
 }
 
 StepCounter::Counter& StepCounter::counter_for(std::uint64_t key) {
@@ -169,18 +177,26 @@ StepCounter::Counter& StepCounter::counter_for(std::uint64_t key) {
   return counters_[slot];
 }
 
-void StepCounter::follow_epoch(Count epoch) {
+void StepCounter::follow_epoch(Count epoch, Count total) {
+  if (first_epoch_ < 0) first_epoch_ = epoch;
+  if (total > 0) epoch_total_ = total;
   if (epoch != epoch_) ++(epoch > epoch_ ? epochs_ : epoch_restarts_);
   epoch_ = epoch;
 }
 
+std::optional<Count> StepCounter::epochs_left() const {
+  if (epoch_total_ == 0) return std::nullopt;
+  return std::max<Count>(epoch_total_ - epoch_ - (first_epoch_ == 0 ? 1 : 0), 0);
+}
+
 bool StepCounter::read(std::string_view line, std::span<const CounterSpot> spots, std::optional<int> rank) {
   largest_.reset();
+  has_epoch_on_line_ = std::ranges::any_of(spots, &CounterSpot::of_epochs);
   Count most_moves = 0;
   for (const CounterSpot& spot : spots) {
     const Count value = value_of(spot.value.in(line));
     const Count total = spot.percent ? 100 : value_of(spot.total.in(line));
-    if (spot.of_epochs) follow_epoch(value);
+    if (spot.of_epochs) follow_epoch(value, total);
     if (has_total(spot) && (value > total || total < 2)) continue;
     if (!spot.fraction && value >= largest_.value_or(0)) {
       largest_ = value;
@@ -200,6 +216,9 @@ bool StepCounter::read(std::string_view line, std::span<const CounterSpot> spots
     latest.label = spot.label;
     latest.value = value;
     latest.total = total;
+    latest.phase = spot.phase;
+    latest.key = key;
+    latest.of_epochs = spot.of_epochs;
     latest.repeats = counter.restarted || !spot.alone;
   }
   return most_moves > 0;

@@ -15,6 +15,9 @@ struct Position {
   Count value = 0;
   Count total = 0;  // 0 if it has none
   bool repeats = false;
+  std::optional<Phase> phase{};
+  std::uint64_t key = 0;  // tells it from the job's other counters
+  bool of_epochs = false;
 
   [[nodiscard]] Step step() const;
 };
@@ -28,6 +31,7 @@ struct CounterSpot {
   bool of_epochs = false;
   bool percent = false;  // so its total is 100
   bool alone = false;    // no other counter on the line can be an outer loop
+  std::optional<Phase> phase{};  // by the words before it
 };
 
 // Where the counters stand on a line: "step 40", "iter: 7/200", "[3/10]", "12it [", "Loading 40%". None, if
@@ -57,6 +61,10 @@ class StepCounter {
   [[nodiscard]] Count epochs() const { return epochs_; }
   [[nodiscard]] Count epoch_restarts() const { return epoch_restarts_; }
 
+  // The epochs that follow this one, if the job has said how many there are.
+  [[nodiscard]] std::optional<Count> epochs_left() const;
+  [[nodiscard]] bool counts_epochs() const { return epoch_total_ > 1 || has_epoch_on_line_; }
+
  private:
   struct Counter {
     std::uint64_t key = 0;
@@ -66,7 +74,7 @@ class StepCounter {
   };
 
   Counter& counter_for(std::uint64_t key);
-  void follow_epoch(Count epoch);
+  void follow_epoch(Count epoch, Count total);
 
   std::vector<Counter> counters_;  // a hash table, at most half full
   std::size_t used_ = 0;
@@ -75,6 +83,9 @@ class StepCounter {
   Count total_ = 0;
   Count restarts_ = 0;
   Count epoch_ = -1;
+  Count epoch_total_ = 0;
+  Count first_epoch_ = -1;
+  bool has_epoch_on_line_ = false;
   Count epochs_ = 0;
   Count epoch_restarts_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "logs/traceback_parser.h"
 
+#include "catalogue/phases.h"
+
 #include <re2/re2.h>
 
 #include <utility>
@@ -138,7 +140,7 @@ Part TracebackParser::add_frame(Frame frame, std::string_view line, Count line_n
     open_->frames.push_back(std::move(frame));
     open_->last_line = line_number;
     if (headless_) foreign_lines_ = 0;
-    shorten_stack(open_->frames, kMostFrames);
+    shorten_keeping_phase(open_->frames, kMostFrames);
     remember(line);
   }
   after_frame_ = true;

@@ -49,6 +49,13 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+Json settings_json(const std::vector<ShownSetting>& settings) {
+  Json object = Json::object();
+  for (const auto& [name, value, origin, key, file, line] : settings)
+    object[name] = {{"value", value}, {"origin", origin}, {"key", key}, {"file", file.empty() ? Json() : Json(file)}, {"line", or_null(line)}};
+  return object;
+}
+
 Json load_json(const std::optional<Load>& load) {
   return load ? Json{{"batch_size", or_null(load->batch)}, {"workers", or_null(load->workers)}} : Json();
 }
@@ -77,6 +84,7 @@ Json findings_json(const Verdict& verdict, const RunStarted& run) {
 std::string verdict_json(const Verdict& verdict, const RunStarted& run) {
   Json json = findings_json(verdict, run);
   json["run"] = run_json(verdict, run);
+  json["settings"] = settings_json(verdict.settings);
   for (const auto& attempt : run.attempts) {
     json["attempts"].push_back({{"changes", attempt.changes},
                                 {"cause", attempt.cause.empty() ? verdict.cause : attempt.cause},

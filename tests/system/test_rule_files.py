@@ -39,6 +39,8 @@ def test_every_message_is_both_defined_and_used():
     used |= set(re.findall(r'"(gap\.[a-z-]+)"', text_of("src/probe/**/*.cc")))
     used |= {name.replace(".", "-fix.") for name in used if name.startswith("defect.")}
     used |= {entry["meaning"] for entry in knowledge("xids").values()}
+    for rule in knowledge("phases")["frame"]:
+        used |= {f"phase.{rule['phase']}", *filter(None, [rule.get("advice")])}
     for rule in signatures():
         used |= {*rule.get("fixes", []), *filter(None, [rule.get("note")])}
     causes = tomli.loads(text_of("rules/en/causes.toml"))["cause"]

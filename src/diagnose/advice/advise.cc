@@ -3,6 +3,7 @@
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/next_steps.h"
 #include "diagnose/advice/phrases.h"
+#include "diagnose/advice/savings.h"
 
 namespace jobmedic {
 namespace {
@@ -39,6 +40,15 @@ Verdict account_of_fault(const Finding& root, const Finding& surface) {
   return verdict;
 }
 
+// Of the culprit; without one, of the job's latest program that has any.
+std::vector<ShownSetting> list_settings(const Diagnosis& diagnosis) {
+  const auto of = [&](const Process& process) { return SettingsInForce(diagnosis.job(), process.seen).list(); };
+  if (const Process* culprit = diagnosis.culprit()) return of(*culprit);
+  const Timeline& timeline = diagnosis.timeline();
+  const Process* program = timeline.find(timeline.settings.empty() ? kRootProcess : timeline.settings.back().id);
+  return program != nullptr ? of(*program) : std::vector<ShownSetting>{};
+}
+
 }  // namespace
 
 const Death& death_of(const Finding& finding) {
@@ -64,6 +74,8 @@ Verdict advise(const Diagnosis& diagnosis) {
   verdict.state = job.state;
   if (const ProcessEnded* end = job.timeline.root_end())
     verdict.exit_status = end->signal ? 128 + *end->signal : end->exit_code;
+  if (diagnosis.is_fault()) add_phase(*diagnosis.surface, verdict);
+  verdict.settings = list_settings(diagnosis);
   add_device_context(diagnosis, verdict);
   add_fallout(diagnosis, verdict);
   add_next_steps(diagnosis, verdict);

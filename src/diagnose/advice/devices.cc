@@ -5,6 +5,7 @@
 #include "catalogue/causes.h"
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
+#include "diagnose/advice/savings.h"
 
 namespace jobmedic {
 namespace {
@@ -110,8 +111,7 @@ Verdict account_of(const Finding& finding, const DeviceMemory& facts) {
     open_with_error(*finding.match, death, verdict);
     if (!facts.peak) add_command(death, verdict);
     if (finding.cause != cause::kGpuShared) {
-      verdict.fixes.push_back(
-          smaller_batch(find_setting(finding.job->timeline, death.process, Knob::batch_size)));
+      Savings(finding, true).add_to(verdict);
       // That fix says to ask the driver, which we have done.
       add_rule_fixes(*finding.match, verdict, facts.peak ? "fix.gpu-memory" : "");
     }

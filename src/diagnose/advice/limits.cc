@@ -5,6 +5,7 @@
 
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
+#include "diagnose/job/settings_in_force.h"
 #include "record/headroom.h"
 
 namespace jobmedic {
@@ -18,7 +19,8 @@ Note describe_volume(const Volume& volume) {
            {{"mount", volume.mount}, {"free", Size{volume.free}}, {"size", Size{volume.size}}}}};
 }
 
-Verdict shared_memory_full(const Timeline& timeline, const Death& death, const Volume* volume) {
+Verdict shared_memory_full(const Job& job, const Death& death, const Volume* volume) {
+  const Timeline& timeline = job.timeline;
   Verdict verdict{.summary = {"summary.shm-full", {{"who", who(death.process)}}}};
   if (volume != nullptr) {
     verdict.evidence.push_back(
@@ -30,7 +32,7 @@ Verdict shared_memory_full(const Timeline& timeline, const Death& death, const V
   const char* id = timeline.run.platform == Platform::kubernetes ? "fix.shm-kubernetes" : "fix.shm";
   verdict.fixes.push_back(
       {{timeline.run.platform == Platform::container ? "fix.shm-docker" : id, {{"gib", gibibytes}}}});
-  const auto workers = find_setting(timeline, death.process, Knob::workers);
+  const auto workers = SettingsInForce(job, death.process).find(Knob::workers);
   verdict.fixes.push_back(workers && workers->value > 0 ? change_advice(*workers, 0)
                                                         : advice("fix.no-workers"));
   return verdict;
@@ -66,7 +68,7 @@ Verdict with_its_sign(const Finding& finding, Verdict verdict) {
 Verdict account_of(const Finding& finding, const FullVolume& facts) {
   const Death& death = death_of(finding);
   return with_its_sign(finding, facts.is_shared_memory
-                                    ? shared_memory_full(finding.job->timeline, death, facts.volume)
+                                    ? shared_memory_full(*finding.job, death, facts.volume)
                                     : disk_full(death, facts.volume));
 }
 
@@ -115,6 +117,8 @@ Verdict account_of(const Finding& finding, const ThreadShortage& facts) {
     verdict.evidence.push_back({{"threads.stacks", {{"limit", Size{*limits.address_space}}}}});
     verdict.fixes.push_back({{"fix.or-lift-ulimit", {{"flag", std::string("-v")}}}});
   }
+  if (const auto threads = SettingsInForce(*finding.job, death.process).find(Knob::threads); threads && threads->value > 1)
+    verdict.fixes.push_back(change_advice(*threads, 1));
   verdict.fixes.push_back(advice("fix.fewer-threads"));
   return with_its_sign(finding, std::move(verdict));
 }

@@ -6,6 +6,7 @@
 #include "catalogue/causes.h"
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
+#include "diagnose/advice/savings.h"
 #include "diagnose/advice/thread_phrases.h"
 #include "diagnose/job/stated.h"
 
@@ -25,23 +26,24 @@ void cite_setting(Logs logs, const std::string& group, const char* id, Verdict& 
     verdict.evidence.push_back({from_rule(id, *stated).message, std::nullopt, stated->quote});
 }
 
-void advise_on_memory(Logs logs, Verdict& verdict) {
-  const auto batch = find_setting(logs, Knob::batch_size);
+void advise_on_memory(const Finding& root, Verdict& verdict) {
+  const Logs logs = root.job->logs;
   const auto workers = find_setting(logs, Knob::workers);
   cite_setting(logs, "ram", "log.ram", verdict);
   cite_setting(logs, "cpu", "log.cpu-only", verdict);
-  verdict.fixes.push_back(smaller_batch(batch));
+  Savings(root, false).add_to(verdict);
   if (workers && workers->value > 0) verdict.fixes.push_back(change_advice(*workers, workers->value / 2));
   verdict.fixes.push_back(advice("fix.more-ram-or-limit"));
 }
 
 // What `run` would work out from measurements, a log leaves to the usual remedies.
-void add_usual_fixes(Logs logs, const std::string& cause, Verdict& verdict) {
+void add_usual_fixes(const Finding& root, Verdict& verdict) {
+  const std::string& cause = root.cause;
   auto& fixes = verdict.fixes;
   if (cause == cause::kOom) {
-    advise_on_memory(logs, verdict);
+    advise_on_memory(root, verdict);
   } else if (cause == cause::kGpuOom || cause == cause::kGpuFragmented) {
-    fixes.push_back(smaller_batch(find_setting(logs, Knob::batch_size)));
+    Savings(root, true).add_to(verdict);
   } else if (cause == cause::kShmFull) {
     fixes.push_back({{"fix.shm", {{"gib", kAmpleSharedGibibytes}}}});
     fixes.push_back(advice("fix.no-workers"));
@@ -61,7 +63,7 @@ Message meaning_of(const Finding& root) {
                    : meaning;
 }
 
-Verdict explain_signal_in_log(Logs logs, const Finding& root, int signal) {
+Verdict explain_signal_in_log(const Finding& root, int signal) {
   Verdict verdict{.summary = meaning_of(root)};
   const std::vector<std::pair<std::string, Argument>> arguments{{"who", who_in_log(root)},
                                                                 {"signal", signal_name(signal)}};
@@ -80,20 +82,20 @@ Verdict explain_signal_in_log(Logs logs, const Finding& root, int signal) {
   } else if (signal == SIGBUS) {
     verdict.evidence.push_back({{"evidence.sigbus"}});
   }
-  add_usual_fixes(logs, root.cause, verdict);
+  add_usual_fixes(root, verdict);
   if (signal == SIGKILL) verdict.fixes.push_back(advice("fix.find-killer"));
   if (signal == SIGBUS) verdict.fixes.push_back(advice("fix.bus-error"));
   return verdict;
 }
 
-Verdict explain_match(Logs logs, const Finding& root, const SignatureMatch& match) {
+Verdict explain_match(const Finding& root, const SignatureMatch& match) {
   Verdict verdict{.evidence = {quoted_line(root.quote, 0ms)}};
   if (!match.note.empty()) verdict.evidence.push_back(from_rule(match.note, match));
   if (const auto* memory = root.as<DeviceMemory>(); memory != nullptr && memory->account)
     add_allocator_account(*memory->account, true, verdict);
   if (root.exception) add_call_path(*root.exception, verdict);
   verdict.summary = meaning_of(root);
-  add_usual_fixes(logs, root.cause, verdict);
+  add_usual_fixes(root, verdict);
   if (root.cause != cause::kGpuShared) add_rule_fixes(match, verdict);
   if (root.cause == cause::kUnknown) verdict.fixes.push_back(advice("fix.more-of-the-log"));
   return verdict;
@@ -179,9 +181,9 @@ Verdict account_of_line(const Finding& line) {
   if (line.cause == cause::kHang) return account_of_unknown_hang(*line.job, &line);
   Verdict verdict{.summary = meaning_of(line), .evidence = {quoted_line(line.quote, 0ms)}};
   if (line.signal) {
-    verdict = explain_signal_in_log(line.job->logs, line, *line.signal);
+    verdict = explain_signal_in_log(line, *line.signal);
   } else if (line.match != nullptr) {
-    verdict = explain_match(line.job->logs, line, *line.match);
+    verdict = explain_match(line, *line.match);
   } else if (line.exception) {
     verdict = explain_traceback(line, *line.exception);
   }

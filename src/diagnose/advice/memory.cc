@@ -4,6 +4,7 @@
 
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
+#include "diagnose/advice/savings.h"
 #include "diagnose/job/recovery.h"
 #include "record/headroom.h"
 
@@ -11,6 +12,8 @@ namespace jobmedic {
 namespace {
 
 using Sign = MemoryShortage::Sign;
+
+constexpr double kLargestNeed = 1e15;
 
 void add_holders(const Sample& sample, const MemoryPool& pool, const MemoryShares& shares, const Death& death,
                  Verdict& verdict) {
@@ -52,10 +55,10 @@ Note describe_history(const MemoryHistory& history, Millis life, Count steps) {
   return {{steps > 0 ? "memory.from-start" : "memory.from-start-no-step", {{"life", life}}}};
 }
 
-// What it would have needed is unknown, so this is a round first try, not a prediction.
-Note more_memory_advice(const Timeline& timeline, const MemoryPool& pool) {
+// What it would have needed is seldom known, so this is a round first try, not a prediction.
+Note more_memory_advice(const Timeline& timeline, const MemoryPool& pool, Bytes need = 0) {
   if (pool.name == kHostPool) return advice("fix.more-ram");
-  const Count gibibytes = (pool.limit.value_or(0) * 2 + kGiB - 1) / kGiB;
+  const Count gibibytes = (std::max(pool.limit.value_or(0) * 2, need + need / 4) + kGiB - 1) / kGiB;
   const char* id = "fix.raise-memory";
   if (timeline.run.platform == Platform::slurm) id = "fix.raise-memory-slurm";
   if (timeline.run.platform == Platform::kubernetes) id = "fix.raise-memory-kubernetes";
@@ -63,55 +66,78 @@ Note more_memory_advice(const Timeline& timeline, const MemoryPool& pool) {
   return {{id, {{"gib", gibibytes}, {"limit", Size{pool.limit.value_or(0)}}}}};
 }
 
-void add_smaller_batch(const Timeline& timeline, const ProcessSeen& process, Verdict& verdict) {
-  const auto batch = find_setting(timeline, process, Knob::batch_size);
-  if (!batch) {
-    verdict.fixes.push_back(advice("fix.smaller-batch"));
-  } else {
-    verdict.fixes.push_back(batch->value > 1 ? change_advice(*batch, batch->value / 2)
-                                             : advice("fix.smaller-model"));
+// What a model or a data set had taken, and by its counter what all of it needs. Returns that need, or 0.
+Bytes add_size(const Timeline& timeline, const Situation& situation, const MemoryPool& pool, Verdict& verdict) {
+  const Sample* start = timeline.sample_at(situation.since - 1ms);
+  const MemoryPool* before = start != nullptr ? find_pool(*start, pool.name) : nullptr;
+  if (before == nullptr || !situation.phase || !is_one_of(*situation.phase, {Phase::building, Phase::loading}))
+    return 0;
+  const Bytes taken = std::max(pool.limit.value_or(0), pool.used) - before->used;
+  if (taken <= 0) return 0;
+  Message message{"phase.size", {{"doing", phase_phrase(*situation.phase)}, {"size", Size{taken}}}};
+  const auto& counter = situation.counter;
+  Bytes need = 0;
+  if (counter && counter->value > 0 && counter->total > counter->value) {
+    const double parts = static_cast<double>(counter->total.value_or(0)) / static_cast<double>(counter->value);
+    need = before->used + static_cast<Bytes>(std::min(static_cast<double>(taken) * parts, kLargestNeed));
+    message.id = "phase.size-of-all";
+    message.arguments.emplace_back("need", Size{need});
   }
+  verdict.evidence.push_back({std::move(message)});
+  return need;
 }
 
-Note fewer_workers_advice(const Timeline& timeline, const ProcessSeen& process) {
-  const auto workers = find_setting(timeline, process, Knob::workers);
-  return workers && workers->value > 0 ? change_advice(*workers, workers->value / 2)
-                                       : advice("fix.fewer-workers");
+// A leak outlasts the phase that it ends in. What grows only within one is that phase's own need.
+bool grew_within_phase(const MemoryHistory& history, const Situation& situation) {
+  return history.shape == Shape::leak && situation.phase &&
+         !is_one_of(*situation.phase, {Phase::training, Phase::serving}) &&
+         history.growth.period <= 2 * (situation.time - situation.since);
 }
 
-void add_memory_fixes(const Timeline& timeline, const Death& death, const MemoryShares& shares, Shape shape,
+void add_memory_fixes(const Finding& finding, const MemoryShares& shares, const MemoryHistory& history,
                       Verdict& verdict) {
-  if (shares.main == Holder::shared_memory) verdict.fixes.push_back(advice("fix.tmpfs-files"));
-  if (shape == Shape::leak)
-    verdict.fixes.push_back(advice(shares.main == Holder::workers ? "fix.worker-leak" : "fix.leak"));
-  if (shape == Shape::spike) verdict.fixes.push_back(advice("fix.spike"));
+  const Death& death = death_of(finding);
+  const Savings savings(finding, false);
+  const auto add = [&](std::vector<Note> notes) { std::ranges::move(notes, std::back_inserter(verdict.fixes)); };
+  const bool grew = grew_within_phase(history, savings.situation());
+  const Shape shape = history.shape;
+  if (shares.main == Holder::shared_memory) add({advice("fix.tmpfs-files")});
+  if (shape == Shape::leak && !grew)
+    add({advice(shares.main == Holder::workers ? "fix.worker-leak" : "fix.leak")});
+  const bool by_workers =
+      shares.main == Holder::workers || (shares.workers > 1 && death.process.role == Role::worker);
+  if (auto notes = savings.in_phase(grew); !by_workers && !notes.empty()) return add(std::move(notes));
+
+  if (shape == Shape::spike) add({advice("fix.spike")});
   const bool batch_may_help =
-      shape == Shape::spike || steps_between(timeline, death.process.time, death.end.time) == 0;
-  if (shares.main == Holder::workers || (shares.workers > 1 && death.process.role == Role::worker)) {
-    verdict.fixes.push_back(fewer_workers_advice(timeline, death.process));
+      shape == Shape::spike || steps_between(finding.job->timeline, death.process.time, death.end.time) == 0;
+  if (by_workers) {
+    add({savings.fewer_workers(shares.workers)});
   } else if (shape == Shape::from_start || shape == Shape::at_the_edge ||
-             (batch_may_help && find_setting(timeline, death.process, Knob::batch_size))) {
-    add_smaller_batch(timeline, death.process, verdict);
+             (batch_may_help && savings.has_batch_setting())) {
+    add(savings.in_step());
   }
 }
 
-void add_history(const Timeline& timeline, const Death& death, const MemoryShortage& shortage,
-                 Verdict& verdict) {
+void add_history(const Finding& finding, const MemoryShortage& shortage, Verdict& verdict) {
   if (!shortage.history) return;
-  const Millis died = death.onset();
-  verdict.evidence.push_back(describe_history(*shortage.history, died - shortage.born,
-                                              steps_between(timeline, shortage.born, died)));
+  const Timeline& timeline = finding.job->timeline;
+  const MemoryHistory& history = *shortage.history;
+  const Millis died = death_of(finding).onset();
+  Note shape = describe_history(history, died - shortage.born, steps_between(timeline, shortage.born, died));
+  const Situation situation = situation_of(finding);
+  if (grew_within_phase(history, situation)) shape.message.id = "phase.growth";
+  if (history.shape != Shape::from_start || !situation.is_without_batch())
+    verdict.evidence.push_back(std::move(shape));
   add_last_progress(timeline, shortage.born, died, verdict);
-  add_memory_fixes(timeline, death, shortage.shares, shortage.history->shape, verdict);
+  add_memory_fixes(finding, shortage.shares, history, verdict);
 }
 
-void add_pool(const Timeline& timeline, const Death& death, const MemoryShortage& shortage,
-              Verdict& verdict) {
+void add_pool(const Finding& finding, const MemoryShortage& shortage, Verdict& verdict) {
+  const Timeline& timeline = finding.job->timeline;
+  const Death& death = death_of(finding);
   const MemoryPool* pool = shortage.pool;
-  if (pool == nullptr) {
-    add_smaller_batch(timeline, death.process, verdict);
-    return;
-  }
+  if (pool == nullptr) return Savings(finding, false).add_to(verdict);
   if (pool->name != kHostPool && pool->name != death.process.cgroup)
     verdict.evidence.push_back({{"memory.limit-above", {{"cgroup", pool->name}}}});
   add_holders(*shortage.sample, *pool, shortage.shares, death, verdict);
@@ -119,8 +145,9 @@ void add_pool(const Timeline& timeline, const Death& death, const MemoryShortage
     add_last_progress(timeline, death.process.time, death.end.time, verdict);
     verdict.fixes.push_back(advice("fix.other-programs"));
   }
-  add_history(timeline, death, shortage, verdict);
-  verdict.fixes.push_back(more_memory_advice(timeline, *pool));
+  const Bytes need = shortage.hog != MemoryHog::others ? add_size(timeline, situation_of(finding), *pool, verdict) : 0;
+  add_history(finding, shortage, verdict);
+  verdict.fixes.push_back(more_memory_advice(timeline, *pool, need));
 }
 
 Argument limit_of(const MemoryPool* pool) {
@@ -140,7 +167,7 @@ Verdict account_of_kill(const Finding& finding, const MemoryShortage& shortage) 
                   .evidence = {{{id, {{"ending", nested(ending)}}}, death.end.time}}};
   add_command(death, verdict);
   add_notice(death, verdict);
-  add_pool(timeline, death, shortage, verdict);
+  add_pool(finding, shortage, verdict);
   add_last_line(timeline, death, verdict);
   return verdict;
 }
@@ -156,7 +183,7 @@ Verdict account_of_loss_to_memory(const Finding& finding, const MemoryShortage& 
     verdict.evidence.push_back(
         {{"evidence.largest-in", {{"who", who(death.process)}, {"frame", frame_phrase(*place)}}}});
   add_command(death, verdict);
-  add_pool(timeline, death, shortage, verdict);
+  add_pool(finding, shortage, verdict);
   return verdict;
 }
 
@@ -169,16 +196,17 @@ Verdict account_of_refusal(const Finding& finding, const MemoryShortage& shortag
     const std::string flag = limits.address_space ? "-v" : "-d";
     const Bytes cap = limits.address_space.value_or(limits.data.value_or(0));
     verdict.evidence.push_back({{"memory.rlimit", {{"limit", Size{cap}}, {"flag", flag}}}});
-    add_history(timeline, death, shortage, verdict);
+    add_history(finding, shortage, verdict);
     verdict.fixes.push_back({{"fix.or-lift-ulimit", {{"flag", flag}}}});
   } else if (shortage.sign == Sign::one_request) {
     if (shortage.pool != nullptr)
       verdict.evidence.push_back(
           {{"memory.one-request", {{"free", Size{headroom(*shortage.sample, *shortage.pool).value_or(0)}}}}});
     verdict.fixes.push_back(advice("fix.one-allocation"));
-    add_smaller_batch(timeline, death.process, verdict);
+    const Savings savings(finding, false);
+    if (savings.situation().phase || savings.has_batch_setting()) savings.add_to(verdict);
   } else {
-    add_pool(timeline, death, shortage, verdict);
+    add_pool(finding, shortage, verdict);
   }
   if (finding.match != nullptr) {
     add_error(*finding.match, death, verdict);

@@ -6,6 +6,7 @@
 #include "base/signal_names.h"
 #include "diagnose/job/recovery.h"
 #include "record/command_line.h"
+#include "record/enum_names.h"
 
 namespace jobmedic {
 
@@ -72,21 +73,25 @@ Argument rate_phrase(Bytes bytes, Millis period) {
   return per_second * 60 >= kMiB ? rate("rate.minute", 60) : rate("rate.hour", 3600);
 }
 
+Argument phase_phrase(Phase phase) { return nested({"phase." + name_of(phase)}); }
+
 Note advice(std::string id) { return {{std::move(id)}}; }
 
 Note gap_note(const Gap& gap) { return {{gap.what, {{"detail", gap.detail}}}}; }
 
 Note change_advice(const Setting& setting, Count value) {
+  if (!setting.file.empty())
+    return {{setting.key.starts_with('-') ? "fix.change-default" : "fix.change-in-file",
+             {{"file", setting.file},
+              {"line", setting.line},
+              {"key", setting.name()},
+              {"old", setting.value},
+              {"new", value}}}};
   return {{setting.script.empty() ? "fix.change-flag" : "fix.change-flag-in-script",
            {{"new", setting.with(value)}, {"old", setting.with(setting.value)}, {"script", setting.script}}}};
 }
 
 Note quoted_line(const Quote& quote, Millis time) { return {{"evidence.line"}, time, quote}; }
-
-Note smaller_batch(const std::optional<Setting>& batch) {
-  if (!batch) return advice("fix.smaller-batch");
-  return batch->value > 1 ? change_advice(*batch, batch->value / 2) : advice("fix.smaller-model");
-}
 
 Note from_rule(const std::string& text, const SignatureMatch& match) {
   Message message{text};
@@ -153,10 +158,18 @@ void add_last_line(const Timeline& timeline, const Death& death, Verdict& verdic
 }
 
 void add_last_progress(const Timeline& timeline, Millis from, Millis to, Verdict& verdict) {
-  const auto step = timeline.progress_at(to).step;
+  const Progress progress = timeline.progress_at(to);
+  const auto& step = progress.step;
   const auto time = last_step_time(timeline, to);
-  if (step && time && *time >= from)
-    verdict.evidence.push_back({{"evidence.last-step", {{"step", step->text}}}, time});
+  if (!step || !time || *time < from) return;
+  Message message{"evidence.last-step", {{"step", step->text}}};
+  if (step->phase && step->phase != Phase::training) {
+    const auto& training = progress.training;
+    message.id = training && training->time >= from ? "phase.step-after-training" : "phase.step";
+    message.arguments.emplace_back("doing", phase_phrase(*step->phase));
+    if (training) message.arguments.emplace_back("trained", training->step.text);
+  }
+  verdict.evidence.push_back({std::move(message), time});
 }
 
 Argument path_phrase(std::span<const Frame* const> path) {

@@ -35,8 +35,8 @@ Note gap_note(const Gap& gap);
 Note change_advice(const Setting& setting, Count value);
 Note quoted_line(const Quote& quote, Millis time);
 
-// Half the batch size, in the job's own spelling if that is known.
-Note smaller_batch(const std::optional<Setting>& batch);
+// "evaluating", "building the model".
+Argument phase_phrase(Phase phase);
 
 // A rule's note or fix, with the groups that it captured.
 Note from_rule(const std::string& text, const SignatureMatch& match);

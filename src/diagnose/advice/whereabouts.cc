@@ -71,6 +71,15 @@ std::vector<Note> snapshot_evidence(const Crash& crash, const std::string& cause
   return notes;
 }
 
+// Under `ulimit -v` an allocation fails, and code that does not check then follows the null pointer.
+void suspect_unchecked_allocation(const Death& death, Verdict& verdict) {
+  const auto limit = death.process.limits.address_space;
+  if (!limit || (death.crash != nullptr && death.crash->address.value_or(0) >= kLowestMappable)) return;
+  const bool was_near = death.end.last_usage && death.end.last_usage->address_space > *limit / 2;
+  verdict.fixes.insert(was_near ? verdict.fixes.begin() : verdict.fixes.end(),
+                       Note{{"fix.unchecked-allocation", {{"limit", Size{*limit}}}}});
+}
+
 }  // namespace
 
 std::optional<Note> describe_backtrace(const Backtrace& printed) {
@@ -98,6 +107,7 @@ void add_whereabouts(const Finding& finding, const Death& death, Verdict& verdic
   if (crashed && death.crash == nullptr && !timeline.run.traced &&
       kind_of_cause(finding.cause) == CauseKind::crash)
     verdict.fixes.insert(verdict.fixes.begin(), advice("fix.trace"));
+  if (finding.cause == cause::kSegfault) suspect_unchecked_allocation(death, verdict);
 }
 
 }  // namespace jobmedic

@@ -147,9 +147,29 @@ bool names(std::string_view name, Knob knob) {
              is_one_of<std::string>(key, {"numworker", "workernum", "workerspergpu", "numreaders"});
     case Knob::accumulation: return names_accumulation(name);
     case Knob::global_batch: return contains(key, "globalbatch") && names_a_batch(name);
+    case Knob::jobs:
+      return is_one_of<std::string>(key, {"njobs", "numjobs", "jobs", "numproc", "nproc", "numprocs", "processes", "nprocesses"});
+    case Knob::threads:
+      return is_one_of<std::string>(key, {"threads", "numthreads", "nthreads", "nthread", "cputhreads", "ompnumthreads"});
+    case Knob::sequence_length:
+      return is_one_of<std::string>(key, {"maxlength", "maxlen", "blocksize", "cutofflen", "modelmaxlength", "maxmodellen", "contextlength", "maxsourcelength", "sequencelength", "maxsequencelength"}) ||
+             key.ends_with("seqlen") || key.ends_with("seqlength");
+    case Knob::image_size:
+      return is_one_of<std::string>(key, {"imgsz", "imgsize", "imagesize", "img", "cropsize", "resolution", "imageresolution", "maxpixels", "imagemaxpixels", "limitsidelen"});
+    case Knob::shuffle_buffer: return contains(key, "shufflebuf") || key == "shufflesize";
   }
   return false;
 }
+
+Setting setting_named(std::string_view name, Knob knob, Count value) {
+  return {.value = value,
+          .secondary = is_secondary(name),
+          .for_evaluation = is_for_evaluation(name),
+          .remoteness = knob == Knob::batch_size ? remoteness_of(name) : 0};
+}
+
+// `n_jobs=-1` is one for each core.
+bool is_valid(Knob knob, Count value) { return value >= 0 || knob == Knob::jobs; }
 
 bool is_on(std::string_view value) {
   return is_one_of<std::string>(lower_case(value), {"true", "t", "yes", "y", "on"}) || parse_int(value) > 0;
@@ -189,19 +209,49 @@ bool is_script_shell(const ProcessSeen& process) {
 
 }  // namespace
 
+std::string Setting::name() const {
+  if (file.empty()) return prefix.substr(0, prefix.find_last_not_of(" =:") + 1);
+  return in_code ? key.substr(key.rfind('.') + 1) : key;
+}
+
+bool is_a_setting(std::string_view key) {
+  using enum Knob;
+  return std::ranges::any_of(std::array{batch_size, workers, accumulation, jobs, threads, sequence_length, image_size, shuffle_buffer},
+                             [&](Knob knob) { return names(key, knob); });
+}
+
+std::vector<Setting> written_settings(const Timeline& timeline, Knob knob) {
+  std::vector<Setting> settings;
+  // The program that ran last comes first, and within it the files that the command names.
+  std::vector<const SettingsFile*> files;
+  for (const SettingsFile& file : timeline.settings) files.push_back(&file);
+  std::ranges::stable_sort(files, std::greater{}, &SettingsFile::id);
+  for (const SettingsFile* file : files) {
+    for (const auto& [key, value, line] : file->settings) {
+      if (!names(key, knob) || !is_valid(knob, value) || (knob == Knob::batch_size && value == 0)) continue;
+      Setting& setting = settings.emplace_back(setting_named(key, knob, value));
+      setting.file = file->path;
+      setting.line = line;
+      setting.key = key;
+      setting.in_code = file->is_code;
+      setting.owner = file->id;
+    }
+  }
+  std::ranges::stable_sort(settings, {}, [](const Setting& setting) {
+    return std::tuple(setting.secondary, setting.in_code, setting.remoteness);
+  });
+  return settings;
+}
+
 std::vector<Setting> find_settings(const Words& command, Knob knob) {
   std::vector<Setting> settings;
   std::vector<Words> seen;
   const auto pairs = pairs_of(command);
   for (const auto& [name, prefix, text] : pairs | std::views::reverse) {
     const auto value = parse_int(text);
-    if (!value || *value < 0 || !names(name, knob) || std::ranges::count(seen, terms_of(name)) > 0) continue;
+    if (!value || !is_valid(knob, *value) || !names(name, knob) || std::ranges::count(seen, terms_of(name)) > 0) continue;
     seen.push_back(terms_of(name));
-    settings.push_back({.prefix = prefix,
-                        .value = *value,
-                        .secondary = is_secondary(name),
-                        .for_evaluation = is_for_evaluation(name),
-                        .remoteness = knob == Knob::batch_size ? remoteness_of(name) : 0});
+    settings.emplace_back(setting_named(name, knob, *value)).prefix = prefix;
   }
   std::ranges::stable_sort(settings, {}, [](const Setting& setting) {
     return std::tuple(setting.secondary, setting.is_short_flag(), setting.remoteness);

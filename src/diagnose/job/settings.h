@@ -1,6 +1,6 @@
 #pragma once
 
-// Finds the job's own flags, so that a fix can name them and a remedy can change them.
+// Finds the job's settings, in its flags and in its files, so that a fix can name them and a remedy can change them.
 
 #include <optional>
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace jobmedic {
 
-enum class Knob : std::uint8_t { batch_size, workers, accumulation, global_batch };
+enum class Knob : std::uint8_t { batch_size, workers, accumulation, global_batch, jobs, threads, sequence_length, image_size, shuffle_buffer };
 
 struct Setting {
   std::string prefix;  // "--batch_size ", "-b" or "Train.loader.num_workers="
@@ -20,9 +20,22 @@ struct Setting {
   bool for_evaluation = false;
   int remoteness = 0;  // of a batch flag: least for the one that most surely is what one device holds
 
+  // For one that stands in a file, and has no `prefix`.
+  std::string file{};
+  Count line = 0;
+  std::string key{};  // "loader.num_workers"; a flag, for its default in the code
+  bool in_code = false;
+  ProcessId owner = 0;
+
   [[nodiscard]] std::string with(Count other) const { return prefix + std::to_string(other); }
+  [[nodiscard]] std::string name() const;  // as it is written
   [[nodiscard]] bool is_short_flag() const { return prefix.size() <= 3 && prefix.starts_with('-'); }
 };
+
+bool is_a_setting(std::string_view key);
+
+// Those in the job's files: best first, and configuration before code.
+std::vector<Setting> written_settings(const Timeline& timeline, Knob knob);
 
 // Best first. Of two with one name, only the later is in force.
 std::vector<Setting> find_settings(const Words& command, Knob knob);

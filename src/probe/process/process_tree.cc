@@ -99,8 +99,9 @@ void ProcessTree::discover(Millis now, Events& events) {
 ProcessSeen ProcessTree::newcomer(int pid, int parent_pid, Millis now) {
   ProcessSeen seen{.time = now, .id = ++last_id_, .pid = pid};
   if (const auto parent = members_.find(parent_pid); parent != members_.end()) {
-    seen.parent = parent->second.seen.id;
-    seen.cgroup = parent->second.seen.cgroup;
+    const ProcessSeen& above = parent->second.seen;
+    seen.parent = is_fork_server(above) ? above.parent.value_or(above.id) : above.id;
+    seen.cgroup = above.cgroup;
   }
   return seen;
 }

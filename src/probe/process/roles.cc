@@ -87,12 +87,18 @@ Role role_of(const ProcessSeen& process, std::string_view name, bool exec_since_
     return Role::helper;
   }
   const bool forked = parent != nullptr && !exec_since_fork;
-  if (forked || name == "pt_data_worker" || mentions(command, "--multiprocessing-fork")) return Role::worker;
+  if (forked || name == "pt_data_worker" || mentions(command, "--multiprocessing-fork") ||
+      program_of(command).ends_with(".popen_loky_posix"))
+    return Role::worker;
   if (is_launcher(program_of(command))) return Role::launcher;
   // Whatever a rank starts inherits its variables.
   const bool inherited = parent != nullptr && parent->rank == process.rank && parent->role != Role::shell &&
                          parent->role != Role::launcher;
   return process.rank && !inherited ? Role::rank : Role::main;
+}
+
+bool is_fork_server(const ProcessSeen& process) {
+  return process.role != Role::worker && mentions(process.command, "forkserver import main");
 }
 
 bool has_settled(const ProcStat& stat, Millis age) {

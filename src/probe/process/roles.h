@@ -26,4 +26,7 @@ bool failed_to_exec(const ProcessEnded& end, Millis age);
 // Whether printed lines wait in a buffer until it is full. `output` is where standard output leads.
 bool buffers_output(const Words& command, const Environment& environment, std::string_view output);
 
+// It starts workers for its own parent.
+bool is_fork_server(const ProcessSeen& process);
+
 }  // namespace jobmedic

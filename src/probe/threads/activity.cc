@@ -5,11 +5,13 @@
 #include <ranges>
 
 #include "catalogue/known_frames.h"
+#include "catalogue/phases.h"
 
 namespace jobmedic {
 namespace {
 
 constexpr std::size_t kMostThreadsAsked = 16;
+constexpr std::size_t kMostTrainers = 32;
 
 bool is_threading(const Frame& frame) { return base_name(frame.file) == "threading.py"; }
 
@@ -32,8 +34,20 @@ std::size_t path_into_training(std::span<const Frame> stack) {
 
 }  // namespace
 
+void Activity::note_phase(std::span<const Frame> stack, Millis now) {
+  const auto sign = phase_of_stack(stack, trainers_);
+  phase_ = sign ? PhaseBegan{now, sign->phase, *sign->frame} : PhaseBegan{now};
+  if (!sign || sign->phase != Phase::training) return;
+  for (const Frame& frame : std::span(stack.data(), sign->frame)) {
+    if (!frame.is_in_library() && trainers_.size() < kMostTrainers &&
+        std::ranges::count(trainers_, frame.function) == 0)
+      trainers_.push_back(frame.function);
+  }
+}
+
 void Activity::note(std::span<const Frame> stack, Millis now) {
   if (stack.empty()) return;
+  note_phase(stack, now);
   delegated_at_ = is_threading(stack.front()) ? delegated_at_.value_or(now) : std::optional<Millis>();
 
   const auto first = std::ranges::find_if_not(stack, is_threading);

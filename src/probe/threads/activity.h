@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/units.h"
-#include "record/frames.h"
+#include "record/events.h"
 
 namespace jobmedic {
 
@@ -23,7 +23,12 @@ class Activity {
   // Since when every sample has found the main thread waiting for other threads.
   [[nodiscard]] std::optional<Millis> delegated_at() const { return delegated_at_; }
 
+  // As of the latest sample. Its time is 0 before the first.
+  [[nodiscard]] const PhaseBegan& phase() const { return phase_; }
+
  private:
+  void note_phase(std::span<const Frame> stack, Millis now);
+
   struct Position {
     std::size_t path = 0;  // a hash of the calls that lead into training; 0 outside it
     Millis time{};
@@ -34,6 +39,8 @@ class Activity {
   std::optional<Millis> trained_at_;
   std::optional<Millis> delegated_at_;
   bool has_trained_ = false;
+  PhaseBegan phase_;
+  Words trainers_;  // the job's functions that a backward pass was seen under
 };
 
 }  // namespace jobmedic

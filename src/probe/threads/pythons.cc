@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "catalogue/phases.h"
 #include "probe/threads/thread_files.h"
 
 namespace jobmedic {
@@ -60,7 +61,7 @@ const Stack* Pythons::sample(const Subject& subject, Millis now) {
   Activity& activity = entries_[subject.id].activity;
   activity.note(stack, now);
   last_training_ = std::max(last_training_, activity.trained_at());
-  shorten_stack(stack, kMostKeptFrames);
+  shorten_keeping_phase(stack, kMostKeptFrames);
   return &entries_[subject.id].last.emplace(Whereabouts{now, std::move(stack)}).stack;
 }
 
@@ -69,9 +70,17 @@ void Pythons::note_activities(Sample& sample) const {
   sample.last_training = last_training_;
 }
 
-Activity Pythons::activity(ProcessId id) const {
+const Activity& Pythons::activity(ProcessId id) const {
+  static const Activity kNone;
   const auto entry = entries_.find(id);
-  return entry != entries_.end() ? entry->second.activity : Activity{};
+  return entry != entries_.end() ? entry->second.activity : kNone;
+}
+
+std::span<const Frame> Pythons::last_stack(ProcessId id) const {
+  const auto entry = entries_.find(id);
+  if (entry == entries_.end()) return {};
+  const auto& last = entry->second.last;
+  return last ? std::span<const Frame>(last->stack) : std::span<const Frame>();
 }
 
 std::optional<ProcessId> Pythons::catch_training(const std::vector<Subject>& job, Millis now) {

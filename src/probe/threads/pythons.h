@@ -24,7 +24,8 @@ class Pythons {
   // Notes in `sample` when a stack was last found importing, and training.
   void note_activities(Sample& sample) const;
 
-  [[nodiscard]] Activity activity(ProcessId id) const;
+  [[nodiscard]] const Activity& activity(ProcessId id) const;
+  [[nodiscard]] std::span<const Frame> last_stack(ProcessId id) const;
 
   // Samples densely for a moment, because a job may spend nearly all of each step at one line. Returns a
   // process in which training was seen to move.

@@ -18,6 +18,8 @@
 #include "supervise/recorder/inspection.h"
 #include "supervise/recorder/lookout.h"
 #include "supervise/recorder/output_feed.h"
+#include "supervise/recorder/phase_watch.h"
+#include "supervise/recorder/settings_watch.h"
 #include "supervise/recorder/spawned_ranks.h"
 
 namespace jobmedic {
@@ -127,10 +129,14 @@ class Visit {
         pythons_.sample({usage.id, process->seen.pid}, now);
     }
     pythons_.note_activities(sample);
+    phases_.note_stack(journal_.timeline(), sample, pythons_);
+    feed_.expect(phases_.on_stack());
     events.emplace_back(std::move(sample));
     feed_.read(now, events);
     tree_.bury_zombies(now, events);
     spawned_ranks_.update(journal_.timeline(), pythons_, tree_, now, events);
+    phases_.update(now, events);
+    settings_.update(journal_.timeline(), pythons_, false, events);
     gpus_.collect(journal_.timeline(), now, true, events);
     commit(std::move(events));
     return now;
@@ -150,6 +156,8 @@ class Visit {
   Lookout lookout_;
   GpuWatch gpus_;
   SpawnedRanks spawned_ranks_;
+  PhaseWatch phases_;
+  SettingsWatch settings_;
 };
 
 }  // namespace

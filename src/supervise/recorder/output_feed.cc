@@ -82,6 +82,10 @@ void OutputFeed::report(Millis now, bool at_end, Events& events) {
   if (scanner_) scanner_->report(now, at_end, events);
 }
 
+void OutputFeed::expect(std::optional<Phase> phase) {
+  if (scanner_) scanner_->expect(phase);
+}
+
 void OutputFeed::disregard(std::string own_text) {
   if (own_texts_.size() >= kMostOwnTexts) own_texts_.erase(own_texts_.begin());
   own_texts_.push_back(std::move(own_text));

@@ -28,6 +28,9 @@ class OutputFeed {
   // The end of the line that the job has left unfinished, masked.
   [[nodiscard]] std::string open_line() const;
 
+  // What the job's stack shows it to be doing.
+  void expect(std::optional<Phase> phase);
+
  private:
   void take(const Line& line, Millis now, Events& events);
   void remove_own_text(std::string& bytes);

@@ -163,6 +163,8 @@ void Recorder::tick(const std::vector<int>& ready) {
   note_signals(std::move(mail.signals), now, events);
   spawned_ranks_.update(journal_.timeline(), pythons_, tree_, now, events);
   traits_.update(journal_.timeline(), now, events);
+  phases_.update(now, events);
+  settings_.update(journal_.timeline(), pythons_, suspicious, events);
   const bool gpu_error = std::ranges::any_of(events, [](const Event& event) {
     const auto* match = std::get_if<SignatureMatch>(&event);
     return match != nullptr && kind_of_cause(match->cause) == CauseKind::device;
@@ -233,6 +235,8 @@ void Recorder::sample(Millis now, Events& events) {
     judged_at_ = -1h;
   sample_places(sample);
   pythons_.note_activities(sample);
+  phases_.note_stack(journal_.timeline(), sample, pythons_);
+  feed_.expect(phases_.on_stack());
   events.emplace_back(std::move(sample));
 }
 

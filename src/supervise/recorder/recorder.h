@@ -11,7 +11,9 @@
 #include "supervise/recorder/lookout.h"
 #include "supervise/recorder/output_feed.h"
 #include "supervise/recorder/pace.h"
+#include "supervise/recorder/phase_watch.h"
 #include "supervise/recorder/reporter.h"
+#include "supervise/recorder/settings_watch.h"
 #include "supervise/recorder/spawned_ranks.h"
 #include "supervise/recorder/trait_watch.h"
 
@@ -54,6 +56,8 @@ class Recorder {
   GpuWatch gpus_;
   SpawnedRanks spawned_ranks_;
   TraitWatch traits_;
+  PhaseWatch phases_;
+  SettingsWatch settings_;
 
   std::set<std::string> sampled_groups_;
   Pace pace_;

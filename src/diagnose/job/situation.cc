@@ -1,0 +1,66 @@
+#include "diagnose/job/situation.h"
+
+#include "catalogue/phases.h"
+
+namespace jobmedic {
+namespace {
+
+const Traceback* traceback_of(const Finding& finding) {
+  if (finding.death && finding.death->exception && !finding.death->oom) return finding.death->exception->decisive;
+  return finding.exception ? finding.exception->decisive : nullptr;
+}
+
+void take_recorded_phase(const Timeline& timeline, Situation& situation) {
+  const auto after = std::ranges::upper_bound(timeline.phases, situation.time, {}, &PhaseBegan::time);
+  if (after == timeline.phases.begin()) return;
+  const PhaseBegan& began = *std::prev(after);
+  situation.phase = began.phase;
+  situation.since = began.time;
+  situation.frame = began.frame ? &*began.frame : nullptr;
+}
+
+// A traceback is of the very moment, where a sample may be a second old.
+void take_stack(bool is_traceback, Situation& situation) {
+  const auto sign = phase_of_stack(situation.stack);
+  if (is_traceback && (sign || situation.frame != nullptr) && (!sign || sign->phase != situation.phase)) {
+    if (sign || situation.phase != Phase::training) {
+      situation.phase = sign ? std::optional(sign->phase) : std::nullopt;
+      situation.since = situation.time;
+      situation.frame = nullptr;
+    }
+  }
+  if (sign && sign->phase == situation.phase) {
+    situation.frame = sign->frame;
+    situation.advice = sign->advice;
+  }
+  for (const Frame& frame : situation.stack) {
+    if (situation.trainer == nullptr) situation.trainer = counting_trainer_in(frame.file);
+  }
+}
+
+}  // namespace
+
+Situation situation_of(const Finding& finding) {
+  const Job& job = *finding.job;
+  Situation situation{.time = finding.death ? finding.death->end.time : job.stopped_at()};
+  const Traceback* traceback = traceback_of(finding);
+  if (traceback != nullptr && job.is_watched()) situation.time = std::min(situation.time, traceback->time);
+  take_recorded_phase(job.timeline, situation);
+  const Progress progress = job.timeline.progress_at(job.is_watched() ? situation.time : Millis::max());
+  const auto& step = progress.step;
+  // A log's counter that stops short of its total was cut off by the failure.
+  if (!job.is_watched() && step && step->total && step->value < *step->total && traceback == nullptr)
+    situation.phase = step->phase;
+
+  if (traceback != nullptr) {
+    situation.stack = traceback->frames;
+  } else if (finding.death && finding.death->end.last_place) {
+    situation.stack = finding.death->end.last_place->stack;
+  }
+  take_stack(!situation.stack.empty() && traceback != nullptr, situation);
+  if (step && step->phase && step->phase == situation.phase && step->phase != Phase::training)
+    situation.counter = step;
+  return situation;
+}
+
+}  // namespace jobmedic

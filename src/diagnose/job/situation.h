@@ -1,0 +1,29 @@
+#pragma once
+
+// What a job was doing when it failed.
+
+#include "catalogue/remedies.h"
+#include "diagnose/finding.h"
+
+namespace jobmedic {
+
+struct Situation {
+  std::optional<Phase> phase;
+  Millis since{};
+  Millis time{};
+  std::span<const Frame> stack{};  // of the culprit, if it was seen
+  const Frame* frame = nullptr;    // that shows the phase
+  std::string_view advice{};       // of that frame's rule
+  std::optional<Step> counter{};   // the phase's own, unless it is training
+  const CountingTrainer* trainer = nullptr;
+
+  // Whether it was between batches, or before any.
+  [[nodiscard]] bool is_without_batch() const {
+    return phase && !is_one_of(*phase, {Phase::training, Phase::evaluating, Phase::serving});
+  }
+};
+
+// The result points into the finding and its timeline.
+Situation situation_of(const Finding& finding);
+
+}  // namespace jobmedic
