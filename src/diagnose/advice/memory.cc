@@ -69,6 +69,7 @@ Note more_memory_advice(const Timeline& timeline, const MemoryPool& pool, Bytes 
 // What a model or a data set had taken, and by its counter what all of it needs. Returns that need, or 0.
 Bytes add_size(const Timeline& timeline, const Situation& situation, const MemoryPool& pool, Verdict& verdict) {
   const Sample* start = timeline.sample_at(situation.since - 1ms);
+  if (start == nullptr && !timeline.samples.empty()) start = timeline.samples.data();
   const MemoryPool* before = start != nullptr ? find_pool(*start, pool.name) : nullptr;
   if (before == nullptr || !situation.phase || !is_one_of(*situation.phase, {Phase::building, Phase::loading}))
     return 0;
