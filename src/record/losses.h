@@ -20,6 +20,17 @@ struct LossMark {
   Quote quote;
 };
 
+// A step up to a higher level, from which the values have not come back.
+struct LossRise {
+  LossMark mark;
+  Count values = 0;   // since, the first included
+  double before = 0;  // the mean of the last few values before it
+  double spread = 0;  // and their standard deviation
+  double after = 0;   // the mean of the first few
+  double midway = 0;  // the level at a quarter to a half of the way since
+  double level = 0;
+};
+
 // The values printed under one name in one phase, trial, fold or run, in bounded space.
 struct LossSeries {
   std::string name;
@@ -52,6 +63,8 @@ struct LossSeries {
   std::optional<LossMark> last;
   std::optional<LossMark> jump;  // where it left its usual range, if it has not come back
   double held = 0;  // the highest level that it has kept after a jump, until it has settled again
+  std::optional<LossRise> rise;
+  Count longest_rise = 0;  // of those that it came back from, in values
 
   // Of the latest spell of values that are not finite. For a loss scale, of overflows.
   Count bad = 0;
@@ -87,6 +100,10 @@ inline constexpr Count kLastingSpell = 10;
 template <class F> void fields(LossMark& e, F f) {
   f("t", e.time); f("output_line", e.output_line); f("value", e.value); f("step", e.step); f("quote", e.quote);
 }
+template <class F> void fields(LossRise& e, F f) {
+  f("mark", e.mark); f("values", e.values); f("before", e.before); f("spread", e.spread); f("after", e.after);
+  f("midway", e.midway); f("level", e.level);
+}
 template <class F> void fields(LossSeries& e, F f) {
   f("name", e.name); f("measure", e.measure); f("first_step", e.first_step); f("beside_reward", e.beside_reward);
   f("count", e.count); f("stride", e.stride); f("means", e.means); f("recent", e.recent); f("lowest", e.lowest);
@@ -96,7 +113,8 @@ template <class F> void fields(LossSeries& e, F f) {
   f("good_wanted", e.good_wanted); f("held", e.held); f("last_time", e.last_time);
   f("last_line", e.last_line); f("validation", e.validation);
   f("of_class", e.of_class); f("trial", e.trial); f("rate_finder", e.rate_finder); f("starts_late", e.starts_late);
-  f("concluded", e.concluded); f("started_over", e.started_over);
+  f("concluded", e.concluded); f("started_over", e.started_over); f("rise", e.rise);
+  f("longest_rise", e.longest_rise);
 }
 template <class F> void fields(LossCurve& e, F f) { fields(static_cast<LossSeries&>(e), f); f("others", e.others); }
 // clang-format on
