@@ -43,6 +43,7 @@ need_module(dw libdw>=0.188 elfutils/libdwfl.h libdw-dev "elfutils liblzma-devel
 need_module(utf8proc libutf8proc utf8proc.h libutf8proc-dev libutf8proc)
 need_module(zlib zlib zlib.h zlib1g-dev zlib)
 need_module(zstd libzstd zstd.h libzstd-dev zstd)
+need_module(protobuf_c libprotobuf-c protobuf-c/protobuf-c.h libprotobuf-c-dev protobuf-c)
 need_module(jpeg libjpeg jpeglib.h libjpeg-dev libjpeg-turbo)
 need_module(png libpng png.h libpng-dev libpng)
 need_module(webp libwebp webp/decode.h libwebp-dev libwebp-base)
@@ -50,6 +51,17 @@ need_module(webpdemux libwebpdemux webp/demux.h libwebp-dev libwebp-base)
 need_module(sndfile sndfile sndfile.h libsndfile1-dev libsndfile)
 need_module(pugixml pugixml pugixml.hpp libpugixml-dev pugixml)
 need_module(yaml yaml-cpp yaml-cpp/yaml.h libyaml-cpp-dev yaml-cpp)
+
+find_program(PROTOC_C protoc-c)
+if(NOT PROTOC_C)
+  note_missing(protoc-c protobuf-c-compiler protobuf-c)
+endif()
+
+# Only headers are used, and conda-forge ships those without a package file.
+find_path(BOOST_HEADERS boost/crc.hpp)
+if(NOT BOOST_HEADERS)
+  note_missing("Boost's headers" libboost-dev libboost-headers)
+endif()
 
 if(JOBMEDIC_BUILD_TESTS)
   find_package(GTest QUIET)

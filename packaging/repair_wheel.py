@@ -24,6 +24,7 @@ SEARCH_PATH = f"$ORIGIN/../{LIBRARIES}:$ORIGIN/../data/{LIBRARIES}"
 COMPILED_IN = (
     "cli11",
     "fmt",
+    "libboost-headers",
     "libstdcxx-devel_linux-64",
     "nlohmann_json",
     "pugixml",

@@ -55,6 +55,10 @@ struct Logs {
   }
 };
 
+bool is_lack_of_progress(const Gap& gap) { return gap.what == "gap.no-progress"; }
+
+bool lacks_progress(const LogEvidence& log) { return std::ranges::any_of(log.timeline.gaps, is_lack_of_progress); }
+
 Logs read_logs(const Words& sources, SignatureMatcher& matcher) {
   Logs logs;
   for (const auto& source : sources) {
@@ -69,12 +73,17 @@ Logs read_logs(const Words& sources, SignatureMatcher& matcher) {
     const LogFolder folder = find_logs(source);
     if (folder.files.empty())
       throw Error(source +
-                  " is not a record, and holds no logs (*.log, *.out, *.err, workerlog.N and the like); name "
+                  " is not a record, and holds no logs (*.log, *.out, *.err, workerlog.N, event files, metrics.csv and the like); name "
                   "the files");
     for (const auto& file : folder.files) logs.add(file, matcher);
     if (folder.has_more) logs.gaps.push_back({"gap.more-logs", source});
   }
   if (logs.read.empty()) throw Error(logs.first_refusal);
+  if (std::ranges::any_of(logs.read, [](const LogEvidence& log) { return !log.timeline.losses.empty(); })) {
+    // Writers leave event files with nothing in them, and the all-clear cites the first log.
+    std::ranges::stable_partition(logs.read, [](const LogEvidence& log) { return !lacks_progress(log); });
+    for (LogEvidence& log : logs.read) std::erase_if(log.timeline.gaps, is_lack_of_progress);
+  }
   // The shell that asks often holds the secrets that the job printed.
   SecretMask mask;
   mask.learn_own_environment();

@@ -6,6 +6,9 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/fd.h"
+#include "logs/row_reader.h"
+#include "record/folder.h"
 
 namespace jobmedic {
 namespace {
@@ -20,6 +23,18 @@ bool is_log_name(const std::string& name) {
       R"((?i)(?:.*\.(?:log|out|err|stdout|stderr|[oe]\d+)(?:[.-][\w-]+)?|(?:.*[._-])?(?:logs?|std(?:out|err)|output|errors?|dmesg)(?:[._-].*)?\.txt|)"
       R"((?:worker|server)log\.\d+|log|std(?:out|err)|dmesg|error\.json)(?:\.gz|\.zst)?)");
   return RE2::FullMatch(name, kName);
+}
+
+// Data sets are kept in the same forms, so these must show a loss in their first rows.
+bool holds_progress(const std::string& path) {
+  constexpr std::size_t kSample = 32 * kKiB;
+  const auto form = form_by_name(path);
+  if (form == LogForm::events) return true;
+  if (!form || form == LogForm::text || !may_be_progress_log(base_name(path)) || base_name(path) == kEventsFile) return false;
+  if (is_named_for_progress(path) && !path.ends_with(".json")) return true;
+  RowReader rows(path, *form, Origin::pasted);
+  const std::string start = read_file(path, kSample).value_or("");
+  return std::ranges::any_of(split(start, '\n'), [&](std::string_view line) { return !rows.translate(line).value_or("").empty(); });
 }
 
 }  // namespace
@@ -38,7 +53,7 @@ LogFolder find_logs(const std::string& folder) {
     const std::string name = entry->path().filename();
     if (entry.depth() >= kDeepestFolder || name.starts_with('.')) entry.disable_recursion_pending();
     std::error_code gone;
-    if (is_log_name(name) && entry->is_regular_file(gone)) found.files.push_back(entry->path());
+    if (entry->is_regular_file(gone) && (is_log_name(name) || holds_progress(entry->path()))) found.files.push_back(entry->path());
   }
   found.has_more = found.has_more || static_cast<bool>(failure);
   std::ranges::sort(found.files, [](const std::string& a, const std::string& b) {

@@ -3,12 +3,14 @@
 #include <map>
 
 #include "logs/docker_line.h"
+#include "logs/event_file.h"
 #include "logs/gpu_table.h"
 #include "logs/line_splitter.h"
 #include "logs/log_scanner.h"
 #include "logs/mangled_text.h"
 #include "logs/notebook.h"
 #include "logs/prose.h"
+#include "logs/row_reader.h"
 #include "logs/text_source.h"
 #include "record/event_mask.h"
 
@@ -37,7 +39,7 @@ void thin_out(std::vector<T>& events, Kind kind_of) {
 class LogReader {
  public:
   LogReader(const std::string& name, SignatureMatcher& matcher)
-      : evidence_{.source = name}, scanner_(matcher, mask_, Origin::pasted) {}
+      : evidence_{.source = name}, scanner_(matcher, mask_, Origin::pasted), form_(form_by_name(name).value_or(LogForm::text)), rows_(name, form_, Origin::pasted) {}
 
   void read_lines(Source& source) {
     const LineSplitter::Sink sink = [&](const Line& line) {
@@ -46,6 +48,18 @@ class LogReader {
     };
     for (auto bytes = source.next(); !bytes.empty(); bytes = source.next()) splitter_.feed(bytes, sink);
     splitter_.finish(sink);
+  }
+
+  void read_events(Source& source) {
+    EventFile events(evidence_.source);
+    const EventFile::Sink sink = [&](const EventRow& row) {
+      line_ = row.record;
+      take({row.text});
+    };
+    for (auto bytes = source.next(); !bytes.empty() && !events.is_broken(); bytes = source.next()) events.feed(bytes, sink);
+    form_ = LogForm::events;
+    has_text_ = true;
+    if (events.is_damaged()) evidence_.timeline.apply(Gap{"gap.events-damaged", evidence_.source});
   }
 
   void read_cells(Source& source) {
@@ -66,6 +80,8 @@ class LogReader {
     if (!has_text_) throw EmptyLog(evidence_.source);
     scanner_.report(0ms, true, found_);
     keep_found();
+    if ((form_ != LogForm::text && form_ != LogForm::json_lines && evidence_.timeline.losses.empty()) || (has_rows_ && scanner_.progress().lines() == 0))
+      evidence_.timeline.apply(Gap{"gap.no-progress", evidence_.source});
     if (!damage.empty())
       evidence_.timeline.apply(Gap{"gap.log-damaged", evidence_.source + " (" + damage + ")"});
     mask_timeline(evidence_.timeline, mask_);  // a value may be named only after it was quoted
@@ -91,7 +107,10 @@ class LogReader {
   void unwrap(const Line& line) {
     const auto printed = container_output(line.text);
     if (!printed) {
-      take(line);
+      const auto row = line.redrawn ? std::nullopt : rows_.translate(line.text);
+      has_text_ = has_text_ || row;
+      has_rows_ = has_rows_ || row;
+      if (!row || !row->empty()) take(row ? Line{*row} : line);
       return;
     }
     const LineSplitter::Sink sink = [&](const Line& inner) { take(inner); };
@@ -182,6 +201,8 @@ class LogReader {
   LogEvidence evidence_;
   SecretMask mask_;
   LogScanner scanner_;
+  LogForm form_;
+  RowReader rows_;
   LineSplitter splitter_{Overlong::cut_up};
   GpuTableReader gpus_;
   Events found_;
@@ -191,6 +212,7 @@ class LogReader {
   std::optional<std::string> opening_;
   std::optional<Interlude> interlude_;
   bool has_text_ = false;
+  bool has_rows_ = false;
 };
 
 }  // namespace
@@ -198,7 +220,9 @@ class LogReader {
 LogEvidence read_log(int fd, const std::string& name, SignatureMatcher& matcher) {
   const auto source = open_text(fd, name);
   LogReader reader(name, matcher);
-  if (is_notebook(source->peek())) {
+  if (starts_as_event_file(source->peek())) {
+    reader.read_events(*source);
+  } else if (is_notebook(source->peek())) {
     reader.read_cells(*source);
   } else {
     reader.read_lines(*source);

@@ -19,14 +19,6 @@ constexpr double kSteeperThanWarmUp = 10;
 
 bool ends_wrong(const OpenSeries& series) { return series.values.bad_at_end > 0 || series.values.jump; }
 
-// A new epoch starts the steps again, and goes on with the same model.
-bool has_started_again(const OpenSeries& series, const LossPlace& now) {
-  const LossPlace& then = series.place;
-  if (now.section->turns != series.turns || now.epoch_restarts != then.epoch_restarts) return true;
-  return now.epochs == then.epochs && now.step && then.step &&
-         (*now.step < *then.step || now.total != then.total);
-}
-
 // A NaN or a rise that goes on across a new start is still the same fault.
 bool breaks_with(const LossSeries& series, double value) {
   if (!std::isfinite(value)) return false;
@@ -67,6 +59,14 @@ void follow_rate(OpenSeries& series, double rate) {
 }
 
 }  // namespace
+
+// A new epoch starts the steps again, and goes on with the same model.
+bool has_started_again(const OpenSeries& series, const LossPlace& now) {
+  const LossPlace& then = series.place;
+  if (now.section->turns != series.turns || now.epoch_restarts != then.epoch_restarts) return true;
+  return now.epochs == then.epochs && now.step && then.step &&
+         (*now.step < *then.step || now.total != then.total);
+}
 
 OpenSeries& LossTrack::series_for(const LossPlace& place, double value) {
   if (series_.empty()) return begin(place, value);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "logs/loss_context.h"
+#include "logs/rise_watch.h"
 #include "record/losses.h"
 
 namespace jobmedic {
@@ -48,11 +49,16 @@ struct OpenSeries {
   double first_size = 0;
   Count calm = 0;  // values in a row that were no jump
   Count relapses = 0;
+  RiseWatch rises;
+  double rate = 0;  // the learning rate at its last reading
   double second_rate = 0;  // the learning rate, followed while it only rises
   double last_rate = 0;
   bool rate_has_turned = false;
   bool replaced = false;  // its key now leads to a later series
 };
+
+// Whether a heading or the counters mark a new start since the series' last reading.
+bool has_started_again(const OpenSeries& series, const LossPlace& now);
 
 // Sorts the values printed under one name into series. docs/losses.md says when one begins.
 class LossTrack {

@@ -16,8 +16,10 @@ constexpr std::size_t kMostMeans = 64;
 constexpr std::size_t kMostRecent = 16;
 constexpr double kLargest = 1e280;  // so that sums stay finite
 constexpr double kJump = 10;
+constexpr double kWarmRestart = 2;  // times the learning rate before
 constexpr std::size_t kHeldFor = 5;
 constexpr Count kValuesOfRecovery = 10;
+constexpr Count kLongRise = 1000;  // values, by which it has been judged
 constexpr Count kMostTelling = 32;  // past this, one more bad value changes no verdict
 
 // A scaler has one scale, whichever line tells of it.
@@ -171,6 +173,7 @@ bool LossWatch::read(const LossLine& line, LossLayout& layout, const StepCounter
       &counter,
       {layout.wrapped ? nullptr : &layout.label, &section_, layout.label.key_in(line.text) ^ section_.key,
        counter.largest_on_line(), counter.total_on_line(), counter.epochs(), counter.epoch_restarts()}};
+  if (layout.rate.length > 0) reading.rate = loss_value(layout.rate.in(line.text));
   bool moved = false;
   // Read in a loop of their own, the values' divisions overlap.
   values_.resize(layout.spots.size());
@@ -218,6 +221,7 @@ bool LossWatch::read_spot(LossSpot& spot, double value, Reading& reading) {
   if (!reading.kept) reading.kept = keep(line, *reading.counter);
   const std::size_t kept = *reading.kept;
   const bool lowered = curve.measure == Measure::loss_scale && curve.count > 0 && value < curve.recent.back();
+  if (finite && curve.measure == Measure::loss) follow_rise(series, std::clamp(value, -kLargest, kLargest), spot, reading);
   if (finite) add_finite(series, std::clamp(value, -kLargest, kLargest), kept, spot.value);
   if (!finite || spot.overflow || lowered) [[unlikely]] {
     add_bad(series, kept, spot.value);
@@ -226,11 +230,18 @@ bool LossWatch::read_spot(LossSpot& spot, double value, Reading& reading) {
     if (curve.bad_at_end > 0 || curve.good_wanted == 1) track->has_news = true;
     add_good(curve);
   }
-  track->has_leapt = curve.jump.has_value();
+  track->has_leapt = curve.jump || (curve.rise && curve.rise->values >= kValuesOfRecovery && curve.rise->values <= kLongRise);
   const bool has_rate = layout.rate.length > 0 && track->sorter.follows_rate();
-  if (has_rate) track->sorter.note_rate(loss_value(layout.rate.in(line.text)));
+  if (has_rate) track->sorter.note_rate(reading.rate);
   track->sorter.note_reading(place);
   return finite && !same && curve.measure == Measure::loss;
+}
+
+void LossWatch::follow_rise(OpenSeries& series, double value, const LossSpot& spot, const Reading& reading) const {
+  const bool restarts_warm = reading.rate > kWarmRestart * std::exchange(series.rate, reading.rate);
+  if (restarts_warm || has_started_again(series, reading.place)) series.rises.start_afresh();
+  auto& rise = series.values.rise;
+  if (series.rises.read(value, series.values) && rise && reading.kept) rise->mark = mark_at(*reading.kept, spot.value);
 }
 
 void LossWatch::add_finite(OpenSeries& series, double value, std::size_t line, Span printed) {

@@ -56,6 +56,7 @@ class LossWatch {
     const StepCounter* counter = nullptr;
     LossPlace place;
     std::optional<std::size_t> kept{};
+    double rate = 0;  // of learning, if the line has it
   };
 
   void follow(const Heading& heading, std::string_view line);
@@ -64,6 +65,7 @@ class LossWatch {
   Track* track_for(LossSpot& spot, std::string_view line, bool beside_reward);
   std::size_t keep(const LossLine& line, const StepCounter& counter);
   [[nodiscard]] LossMark mark_at(std::size_t line, Span value) const;
+  void follow_rise(OpenSeries& series, double value, const LossSpot& spot, const Reading& reading) const;
   void add_finite(OpenSeries& series, double value, std::size_t line, Span printed);
   void add_bad(OpenSeries& series, std::size_t line, Span printed) const;
   LossCurve curve_of(Track& track);

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "logs/event_file.h"
 
 namespace jobmedic {
 namespace {
@@ -210,12 +211,14 @@ std::string_view Source::peek() { return peeked_ = next(); }
 
 std::unique_ptr<Source> open_text(int fd, const std::string& name) {
   std::unique_ptr<Source> source = std::make_unique<FileSource>(fd);
+  if (starts_as_event_file(source->peek())) return source;
   if (source->peek().starts_with("\x1F\x8B")) {
     source = std::make_unique<GzipSource>(std::move(source));
   } else if (source->peek().starts_with("\x28\xB5\x2F\xFD") ||
              source->peek().starts_with("\x50\x2A\x4D\x18")) {
     source = std::make_unique<ZstdSource>(std::move(source));
   }
+  if (starts_as_event_file(source->peek())) return source;
   if (const char* encoding = utf16_of(source->peek().substr(0, kSample))) {
     if (to_text("  ", encoding).text.empty())
       throw Error(name + " is in UTF-16, and this system has no iconv table for that");

@@ -1,5 +1,8 @@
+#include <fmt/core.h>
+
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
+#include "record/output_log.h"
 
 namespace jobmedic {
 namespace {
@@ -24,6 +27,7 @@ const char* summary_of(const LossFault& fault) {
     case LossFault::Kind::nan_gradients: return "loss.nan-gradients";
     case LossFault::Kind::collapsed_scale: return "loss.scale-collapsed";
     case LossFault::Kind::diverged: return "loss.diverged";
+    case LossFault::Kind::risen: return "loss.risen";
     case LossFault::Kind::flat: break;
   }
   return "loss.flat";
@@ -69,19 +73,37 @@ void add_flatness(const LossFault& fault, Verdict& verdict) {
                    advice("fix.overfit-batch")};
 }
 
+std::string roughly(double level) { return level < 100 ? fmt::format("{:#.3g}", level) : fmt::format("{:.0f}", level); }
+
+Message describe_rise(const LossSeries& curve, const LossRise& rise) {
+  return {"loss.risen",
+          {{"name", curve.name},
+           {"before", roughly(rise.before)},
+           {"after", roughly(rise.level)},
+           {"when", when(rise.mark)},
+           {"count", rise.values}}};
+}
+
 }  // namespace
 
-Verdict account_of(const Finding& /*finding*/, const LossFault& facts) {
+Verdict account_of(const Finding& finding, const LossFault& facts) {
   Verdict verdict{.summary = about(summary_of(facts), *facts.series, *facts.mark),
                   .evidence = {quoted_line(facts.mark->quote, facts.mark->time)},
                   .identity = {facts.series->name}};
-  if (facts.kind == LossFault::Kind::flat) {
+  // What a watched job printed is before the user's eyes, and what it wrote to a file is not.
+  const std::string& file = facts.mark->quote.source;
+  const bool from_file = finding.job->is_watched() && !is_output_log(file);
+  if (const auto& rise = facts.series->rise; rise && facts.kind == LossFault::Kind::risen) {
+    verdict.summary = describe_rise(*facts.series, *rise);
+    if (from_file) verdict.summary = {"loss.risen-in", {{"file", file}, {"what", nested(verdict.summary)}}};
+  } else if (facts.kind == LossFault::Kind::flat) {
     add_flatness(facts, verdict);
   } else if (facts.kind == LossFault::Kind::diverged) {
     add_divergence(facts, verdict);
   } else {
     add_not_finite(facts, verdict);
   }
+  if (from_file) verdict.evidence.push_back({{"loss.read-from", {{"file", file}}}});
   return verdict;
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "diagnose/detectors.h"
+#include "diagnose/losses/loss_rise.h"
 #include "diagnose/losses/loss_series.h"
 #include "diagnose/losses/loss_shapes.h"
 
@@ -168,6 +169,7 @@ Finding loss_finding(const Job& job, const LossFault& fault) {
                   .cause = cause::kLossNan,
                   .certainty = Certainty::likely,
                   .facts = fault,
+                  .told = Told::beside_other_causes,  // several files may hold the same values
                   .output_line = fault.mark->output_line,
                   .rank = job.rank()};
   const LossSeries& series = *fault.series;
@@ -184,6 +186,11 @@ Finding loss_finding(const Job& job, const LossFault& fault) {
   return finding;
 }
 
+bool is_rise(const Finding& finding) {
+  const auto* fault = finding.as<LossFault>();
+  return fault != nullptr && fault->kind == FaultKind::risen;
+}
+
 std::optional<PassingNan> find_passing_nan(std::span<const LossCurve> curves) {
   const SortedSeries series = sort_series(curves, Patience::finished);
   if (const auto fault = find_not_finite(series.left_behind, Patience::finished))
@@ -198,7 +205,7 @@ std::optional<PassingNan> find_passing_nan(std::span<const LossCurve> curves) {
 
 }  // namespace
 
-// NaN, a collapsing loss scale, divergence or a flat loss, in that order.
+// NaN, a collapsing loss scale, divergence or a flat loss, in that order. A lasting jump is a warning.
 void detect_loss_fault(const Job& job, Findings& found) {
   Patience patience = job.state == RunState::running ? Patience::running : Patience::finished;
   if (!job.is_watched()) patience = Patience::excerpt;
@@ -207,7 +214,11 @@ void detect_loss_fault(const Job& job, Findings& found) {
   auto fault = find_not_finite(judged, patience);
   if (!fault) fault = find_divergence(losses, patience);
   if (!fault) fault = find_flat(losses, patience);
-  if (fault) found.push_back(loss_finding(job, *fault));
+  if (fault) {
+    found.push_back(loss_finding(job, *fault));
+  } else if (const auto rise = find_rise(losses, patience); rise && std::ranges::none_of(found, is_rise)) {
+    found.push_back({.job = &job, .cause = cause::kLossDiverged, .facts = *rise, .told = Told::beside_other_causes});
+  }
 }
 
 void detect_passing_nan(const Job& job, Findings& found) {
