@@ -3,6 +3,7 @@
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/next_steps.h"
 #include "diagnose/advice/phrases.h"
+#include "diagnose/job/headway.h"
 
 namespace jobmedic {
 namespace {
@@ -62,6 +63,7 @@ Verdict advise(const Diagnosis& diagnosis) {
     if (verdict.fixes.empty()) verdict.fixes.push_back({{"fix.see-cause", {{"cause", root->cause}}}});
   }
   verdict.state = job.state;
+  verdict.headway = find_headway(job);
   if (const ProcessEnded* end = job.timeline.root_end())
     verdict.exit_status = end->signal ? 128 + *end->signal : end->exit_code;
   add_device_context(diagnosis, verdict);
