@@ -11,6 +11,7 @@
 #include "base/signal_names.h"
 #include "supervise/helpers/notifier.h"
 #include "supervise/helpers/own_process.h"
+#include "supervise/job/healing_hold.h"
 #include "supervise/job/keeper.h"
 #include "supervise/job/launch.h"
 #include "supervise/job/relay.h"
@@ -267,7 +268,9 @@ JobEnd supervise(RunOptions options, std::optional<SignalGate>& signals) {
     setup.folder.discard();
     throw;
   }
-  return front->run();
+  JobEnd end = front->run();
+  if (end.record && setup.may_run_again()) end.hold = std::make_shared<Fd>(hold_for_healing(*end.record));
+  return end;
 }
 
 int end_like(const JobEnd& end) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "supervise/job/run_setup.h"
@@ -12,6 +13,7 @@ struct JobEnd {
   bool interrupted = false;      // the job died of SIGINT
   bool asked_to_end = false;     // by Ctrl-C, a hang-up or a scheduler
   std::optional<Path> record{};  // empty if the job never started
+  std::shared_ptr<Fd> hold{};    // under --heal; see healing_hold.h
 };
 
 // Runs the job. This process is the one that the shell, Docker or Slurm sees. It stands in for the job
