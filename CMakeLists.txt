@@ -57,6 +57,7 @@ add_layer(present record catalogue)
 add_layer(supervise probe logs diagnose present Threads::Threads)
 add_layer(remedy supervise)
 add_layer(hostcheck supervise)
+add_layer(notebook supervise)
 
 # Their loops go over every byte of a log, and GCC leaves them unvectorised at -O2. At -O3, GCC 12 wrongly finds
 # overlaps in joined strings.
@@ -68,7 +69,7 @@ endforeach()
 function(optimise_lightly target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
-foreach(layer record catalogue stacks probe diagnose present supervise remedy hostcheck)
+foreach(layer record catalogue stacks probe diagnose present supervise remedy hostcheck notebook)
   optimise_lightly(${layer})
 endforeach()
 
@@ -109,9 +110,20 @@ endfunction()
 embed_in_remedy(preload_library $<TARGET_FILE:preload>)
 embed_in_remedy(python_hook ${PROJECT_SOURCE_DIR}/src/remedy/inside/sitecustomize.py)
 
+foreach(script kernel_hook kernel_installer kernel_messenger)
+  set(input ${PROJECT_SOURCE_DIR}/src/notebook/inside/${script}.py)
+  add_custom_command(
+    OUTPUT ${script}.cc
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${script}.cc -DFUNCTION=${script} -DHEADER=notebook/scripts.h
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed_bytes.cmake
+    DEPENDS ${input} cmake/embed_bytes.cmake
+    VERBATIM)
+  target_sources(notebook PRIVATE ${script}.cc)
+endforeach()
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(jobmedic ${cli_sources})
-target_link_libraries(jobmedic PRIVATE remedy hostcheck CLI11::CLI11)
+target_link_libraries(jobmedic PRIVATE remedy hostcheck notebook CLI11::CLI11)
 compile_as_one(jobmedic)
 optimise_lightly(jobmedic)
 

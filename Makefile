@@ -57,6 +57,7 @@ test:
 	$(VENV)/bin/pytest -n 2 tests/reports
 	$(VENV)/bin/pytest -n 3 tests/system -m 'not limits_memory'
 	$(VENV)/bin/pytest tests/system -m limits_memory
+	$(VENV)/bin/pytest tests/notebooks
 	$(VENV)/bin/pytest -n 5 tests/stalls
 	$(VENV)/bin/pytest -n 2 tests/remedies
 	$(VENV)/bin/pytest -n 3 tests/simulated_gpu

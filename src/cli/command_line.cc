@@ -87,6 +87,21 @@ void define_report(CLI::App* report, ReportArguments& to) {
   report->add_flag("--markdown", to.markdown, "Print a bug report, with names and secrets masked");
 }
 
+// Returns the command that installs.
+CLI::App* define_kernel(CLI::App* kernel, KernelArguments& to) {
+  CLI::App* install = kernel->add_subcommand("install", "Install a Jupyter kernel that says why it died")
+                          ->footer(examples::kKernelInstall);
+  add(install, "--python", "PATH", to.python, "The notebook's Python (default: the one on PATH)");
+  add(install, "--name", "NAME", to.name, "The kernel's name, one for each Python (default: jobmedic)");
+  add(install, "--display-name", "TEXT", to.title, "What Jupyter's menu calls it");
+  add(install, "--prefix", "DIR", to.prefix, "Install under DIR/share/jupyter (default: for this user)");
+  CLI::App* start = kernel->add_subcommand("start", "What Jupyter runs for that kernel")->footer(examples::kKernelStart);
+  add(start, "COMMAND", "", to.command, "ipykernel's command, after --");
+  for (CLI::App* each : {install, start})
+    each->add_flag("--trace", to.trace, "Catch a crash with ptrace, for its address and native stack");
+  return install;
+}
+
 struct Parser {
   Parser() {
     app.set_version_flag("--version", "jobmedic " JOBMEDIC_VERSION);
@@ -96,6 +111,8 @@ struct Parser {
     };
     CLI::App* run = command("run", "Watch a job, and say why it died or stalled", examples::kRun);
     CLI::App* attach = command("attach", "Diagnose a job that is already running", examples::kAttach);
+    CLI::App* status = command("status", "How a run is doing, or every live one", examples::kStatus);
+    CLI::App* wait = command("wait", "Block until a fault or the end, then give the verdict", examples::kWait);
     CLI::App* stacks =
         command("stacks", "Python and native stacks of a process tree, grouped", examples::kStacks);
     CLI::App* explain =
@@ -107,6 +124,7 @@ struct Parser {
     CLI::App* check = command("check", "Find trouble before a job starts", "")->require_subcommand(1);
     CLI::App* fit =
         command("fit", "Predict a job's peak memory, and the largest batch that fits", examples::kFit);
+    CLI::App* kernel = command("kernel", "Watch a Jupyter notebook's kernel", "")->require_subcommand(1);
     CLI::App* causes =
         command("causes", "The catalogue of causes: meaning, checks, fixes", examples::kCauses);
     CLI::App* completions =
@@ -120,7 +138,11 @@ struct Parser {
     define_attach(attach, asked.attach);
     define_explain(explain, asked.explain);
     define_report(report, asked.report);
+    CLI::App* install = define_kernel(kernel, asked.kernel);
     add_check_data_options(*check->add_subcommand("data"), data);
+    add(status, "RECORD", "", asked.subject, "A record, or an id from `jobmedic list` (default: every live run)");
+    add(wait, "RECORD", "", asked.subject, "A record, or an id from `jobmedic list` (default: the latest run)");
+    add(wait, "--timeout", "DURATION", asked.timeout, "Give up after this long, and leave the job running");
     add(stacks, "PID", "", asked.subject, "A running process; or a record, or a core file")->required();
     stacks->add_flag("--python", asked.python_only, "Leave out native frames, which is faster");
     add(causes, "ID", "", asked.subject, "A cause, such as host.oom (default: list them all)");
@@ -128,7 +150,7 @@ struct Parser {
     add(host, "--workers", "N", asked.host.workers,
         "The job's loader workers (default: the usable cores, at most 8)");
     add(host, "--python", "PATH", asked.host.python, "The job's Python (default: the one on PATH)");
-    for (CLI::App* each : {run, fit, attach, stacks, explain, report, list, causes, host}) {
+    for (CLI::App* each : {run, fit, attach, status, wait, stacks, explain, report, list, causes, host, install}) {
       if (each != run) each->add_flag("--json", asked.json, "Print JSON");
       add(each, "--lang", "en|zh", asked.language, "The language of verdicts (default: by locale)");
     }
@@ -200,6 +222,11 @@ Invocation parse_command_line(Words words) {
   }
   if (name == "run" || name == "fit")
     (name == "run" ? asked.run.command : asked.fit.command) = cut_off_job(*app.get_subcommand(name), words);
+  if (name == "kernel" && words.size() > 1 && words[1] == "start") {
+    const auto dashes = std::ranges::find(words, "--");
+    if (dashes != words.end()) asked.kernel.command.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
   try {
     app.parse(Words(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {

@@ -10,7 +10,8 @@ struct Invocation {
   std::string name;  // "run" or "check host"; empty if help or the version has been printed
   bool json = false;
   std::optional<std::string> language;
-  std::optional<std::string> subject;  // the one argument of `stacks`, `causes` and `completions`
+  std::optional<std::string> subject;  // of a command that takes one argument
+  std::optional<std::string> timeout;
   bool python_only = false;
   RunArguments run;
   FitArguments fit;
@@ -18,6 +19,7 @@ struct Invocation {
   ExplainArguments explain;
   ReportArguments report;
   CheckHostArguments host;
+  KernelArguments kernel;
 };
 
 // Throws Error.

@@ -80,15 +80,28 @@ struct CheckHostArguments {
   std::optional<std::string> python;
 };
 
+struct KernelArguments {
+  std::optional<std::string> python;
+  std::optional<std::string> name;
+  std::optional<std::string> title;
+  std::optional<std::string> prefix;
+  bool trace = false;
+  Words command;
+};
+
 int run_command(RunArguments arguments);
 int fit_command(const FitArguments& arguments, bool json);
 int attach_command(const AttachArguments& arguments, bool json);
 int stacks_command(const std::string& source, bool python_only, bool json);
 int explain_command(const ExplainArguments& arguments, bool json);
 int report_command(const ReportArguments& arguments, bool json);
+int status_command(const std::optional<std::string>& source, bool json);
+int wait_command(const std::optional<std::string>& source, const std::optional<std::string>& timeout_text, bool json);
 int list_command(bool json);
 int causes_command(const std::optional<std::string>& id, bool json);
 int check_host_command(const CheckHostArguments& arguments, bool json);
+int kernel_install_command(const KernelArguments& arguments, bool json);
+int kernel_start_command(const KernelArguments& arguments);
 
 // To standard output.
 void print(const std::string& text);

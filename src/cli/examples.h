@@ -25,6 +25,20 @@ inline constexpr const char* kAttach = R"sh(Examples:
 
 Exit status: 0 if no fault was found; 1 for a fault; 2 if it cannot attach.)sh";
 
+inline constexpr const char* kStatus = R"(Examples:
+  jobmedic status
+  jobmedic status --json runs/first | jq .progress
+
+Exit status: 0 if no fault was found; 1 for a fault; 2 for a record that
+cannot be read.)";
+
+inline constexpr const char* kWait = R"(Example:
+  jobmedic run --record runs/first -- python train.py >train.log 2>&1 &
+  jobmedic wait --timeout 10m runs/first
+
+Exit status: 0 if the job ended with no fault; 1 for a fault; 2 for a
+record that cannot be read; 124 at the timeout.)";
+
 inline constexpr const char* kStacks = R"(Examples:
   jobmedic stacks 4711
   jobmedic stacks core.4711)";
@@ -57,6 +71,13 @@ Examples:
 
 Exit status: 0 if the job fits; 1 if it does not, or may not; 2 for bad
 usage or a job that fails for another reason.)";
+
+inline constexpr const char* kKernelInstall = R"(Examples:
+  jobmedic kernel install
+  jobmedic kernel install --python ~/envs/llm/bin/python --name llm-jobmedic)";
+
+inline constexpr const char* kKernelStart = R"(Example:
+  jobmedic kernel start -- python -m ipykernel_launcher -f connection.json)";
 
 inline constexpr const char* kCauses = R"(Example:
   jobmedic causes host.oom)";

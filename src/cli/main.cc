@@ -40,10 +40,14 @@ int dispatch(Invocation asked, char** arguments) {
   if (name == "run") return run_command(std::move(asked.run));
   if (name == "fit") return fit_command(asked.fit, asked.json);
   if (name == "attach") return attach_command(asked.attach, asked.json);
+  if (name == "status") return status_command(asked.subject, asked.json);
+  if (name == "wait") return wait_command(asked.subject, asked.timeout, asked.json);
   if (name == "stacks") return stacks_command(asked.subject.value_or(""), asked.python_only, asked.json);
   if (name == "explain") return explain_command(asked.explain, asked.json);
   if (name == "report") return report_command(asked.report, asked.json);
   if (name == "check host") return check_host_command(asked.host, asked.json);
+  if (name == "kernel install") return kernel_install_command(asked.kernel, asked.json);
+  if (name == "kernel start") return kernel_start_command(asked.kernel);
   if (name == "list") return list_command(asked.json);
   if (name == "causes") return causes_command(asked.subject, asked.json);
   if (name == "completions") print(completions_for(asked.subject.value_or("")));

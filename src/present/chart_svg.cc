@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "record/enum_names.h"
+
 namespace jobmedic {
 namespace {
 
@@ -167,7 +169,32 @@ Html draw_fault(const TimeAxis& axis, bool named) {
                       x > 50 ? -6 : 6, x > 50 ? "end" : "start", label);
 }
 
-Html draw_chart(const Chart& chart, const TimeAxis& axis, bool first) {
+Html draw_bands(const std::vector<Band>& bands, const TimeAxis& axis) {
+  Html drawn;
+  for (const auto& [period, phase] : bands) {
+    const double x = axis.percent(period.from);
+    drawn += html(R"(<rect class="band in-{}" x="{:.2f}%" width="{:.2f}%" height="100%"/>)", name_of(phase), x,
+                  axis.percent(period.to) - x);
+  }
+  return drawn;
+}
+
+// Each phase with its time in all, in the order in which they first came.
+Html draw_phase_legend(const std::vector<Band>& bands) {
+  std::vector<std::pair<Phase, Millis>> sums;
+  for (const auto& [period, phase] : bands) {
+    const auto sum = std::ranges::find(sums, phase, &std::pair<Phase, Millis>::first);
+    (sum != sums.end() ? *sum : sums.emplace_back(phase, 0ms)).second += period.to - period.from;
+  }
+  Html keys;
+  for (const auto& [phase, sum] : sums) {
+    keys += html(R"(<li><i class="in-{}"></i>{} <small>{}</small></li>)", name_of(phase),
+                 phase_title(phase), format_duration(sum));
+  }
+  return keys.empty() ? keys : html("<ul class=\"phases\">{}</ul>\n", keys);
+}
+
+Html draw_chart(const Chart& chart, const Html& bands, const TimeAxis& axis, bool first) {
   const Scale scale = scale_for(chart);
   Html curves;
   Html caption = html("<b>{}</b>", chart.title);
@@ -185,10 +212,10 @@ Html draw_chart(const Chart& chart, const TimeAxis& axis, bool first) {
                                          R"(<text class="limit" x="6" y="{0:.2f}%" dy="-5">{1}</text>)",
                                          scale.percent(*chart.limit), chart.limit_name);
   return html(
-      R"(<figure class="{}"><figcaption>{}</figcaption><svg class="plot" role="img" aria-label="{}">{}{})"
+      R"(<figure class="{}"><figcaption>{}</figcaption><svg class="plot" role="img" aria-label="{}">{}{}{})"
       R"(<svg viewBox="0 0 100 100" preserveAspectRatio="none">{}</svg>{}{}{}</svg></figure>)"
       "\n",
-      chart.unit == Unit::bytes ? "tall" : "low", caption, chart.title, value_grid(scale, chart.unit),
+      chart.unit == Unit::bytes ? "tall" : "low", caption, chart.title, bands, value_grid(scale, chart.unit),
       time_grid(axis), curves, limit, draw_fault(axis, first), draw_readings(chart, axis));
 }
 
@@ -198,9 +225,11 @@ double TimeAxis::percent(Millis time) const {
   return std::clamp(100 * seconds(time - period.from) / seconds(period.to - period.from), 0.0, 100.0);
 }
 
-Html draw_charts(const std::vector<Chart>& charts, const TimeAxis& axis) {
-  Html all;
-  for (const auto& chart : charts) all += draw_chart(chart, axis, all.empty());
+Html draw_charts(const std::vector<Chart>& charts, const std::vector<Band>& bands, const TimeAxis& axis) {
+  if (charts.empty()) return {};
+  const Html behind = draw_bands(bands, axis);
+  Html all = draw_phase_legend(bands);
+  for (const auto& chart : charts) all += draw_chart(chart, behind, axis, &chart == charts.data());
   return all;
 }
 

@@ -15,6 +15,6 @@ struct TimeAxis {
   [[nodiscard]] double percent(Millis time) const;
 };
 
-Html draw_charts(const std::vector<Chart>& charts, const TimeAxis& axis);
+Html draw_charts(const std::vector<Chart>& charts, const std::vector<Band>& bands, const TimeAxis& axis);
 
 }  // namespace jobmedic

@@ -147,12 +147,70 @@ Chart cpu_chart(const Timeline& timeline, Period period) {
   return {.title = words_of("chart.cpu"), .series = {{.points = rate_of(totals, period)}}, .least_top = 1};
 }
 
+Chart rate_chart(std::vector<Point> rates, const char* title) {
+  const double most = highest({.points = rates});
+  const auto [length, unit] =
+      most * 60 < 1 ? std::pair(3600, "chart.an-hour") : std::pair(60, "chart.a-minute");
+  for (auto& rate : rates) rate.value = rate.value.value_or(0) * (most < 1 ? length : 1);
+  return {.title = words_for(Message{title, {{"per", nested({most < 1 ? unit : "chart.a-second"})}}}),
+          .series = {{.points = std::move(rates)}}};
+}
+
+// Steps that are overdue count as none.
+void add_standstill(Millis usual_pause, Millis last, Period period, std::vector<Point>& rates) {
+  if (period.to - last > std::max<Millis>(usual_pause * 3, 1s))
+    rates.insert(rates.end(), {{last, rates.back().value}, {last, 0}, {period.to, 0}});
+}
+
+// Steps that were printed on either side of an evaluation were not made during it.
+std::vector<Point> level_during_other_work(const std::vector<Point>& totals, const std::vector<Band>& bands) {
+  std::vector<Point> levelled{totals.front()};
+  for (std::size_t i = 1; i < totals.size(); ++i) {
+    const Point& from = totals[i - 1];
+    const Point& to = totals[i];
+    std::vector<Period> pauses;
+    Millis training = to.time - from.time;
+    for (const auto& [whole, phase] : bands) {
+      const Period pause{std::max(whole.from, from.time), std::min(whole.to, to.time)};
+      if (phase == Phase::training || pause.to <= pause.from) continue;
+      pauses.push_back(pause);
+      training -= pause.to - pause.from;
+    }
+    for (Millis paused{}; const Period& pause : training > 0ms ? pauses : std::vector<Period>{}) {
+      const double done = std::lerp(from.value.value_or(0), to.value.value_or(0),
+                                    seconds(pause.from - from.time - paused) / seconds(training));
+      levelled.insert(levelled.end(), {{pause.from, done}, {pause.to, done}});
+      paused += pause.to - pause.from;
+    }
+    levelled.push_back(to);
+  }
+  return levelled;
+}
+
+Chart training_chart(const Timeline& timeline, Period period) {
+  std::vector<Point> totals;
+  for (const auto& progress : timeline.progress) {
+    const auto& count = progress.training;
+    if (count && (totals.empty() || count->time > totals.back().time)) totals.push_back(point(count->time, count->done));
+  }
+  if (totals.size() < 2) return {};
+  const Period counted{totals.front().time, totals.back().time};
+  std::vector<Point> rates = rate_of(level_during_other_work(totals, phase_bands(timeline, counted)), period);
+  if (rates.empty()) return {};
+  add_standstill((counted.to - counted.from) / std::max<Count>(timeline.progress.back().steps - 1, 1), counted.to,
+                 period, rates);
+  return rate_chart(std::move(rates), "chart.steps");
+}
+
 Chart step_chart(const Timeline& timeline, Period period) {
+  if (!timeline.progress.empty() && timeline.progress.back().training) return training_chart(timeline, period);
+  // Older records have only the counter that moved last.
   std::vector<Point> values;
   std::vector<Point> moves;
   bool restarts = false;
   for (Count counted = 0; const auto& progress : timeline.progress) {
     if (!progress.step || progress.steps == counted) continue;
+    if (progress.step->phase.value_or(Phase::training) != Phase::training) continue;
     counted = progress.steps;
     const Point value = point(progress.time, progress.step->value);
     restarts = restarts || progress.step->repeats || (!values.empty() && value.value < values.back().value);
@@ -164,16 +222,8 @@ Chart step_chart(const Timeline& timeline, Period period) {
   if (rates.empty()) return {};
   const Millis last = values.back().time;
   const Millis usual = (last - values.front().time) / std::max<Count>(timeline.progress.back().steps - 1, 1);
-  if (period.to - last > std::max<Millis>(usual * 3, 1s))
-    rates.insert(rates.end(), {{last, rates.back().value}, {last, 0}, {period.to, 0}});
-
-  const double most = highest({.points = rates});
-  const auto [length, unit] =
-      most * 60 < 1 ? std::pair(3600, "chart.an-hour") : std::pair(60, "chart.a-minute");
-  for (auto& rate : rates) rate.value = rate.value.value_or(0) * (most < 1 ? length : 1);
-  const Message title{restarts ? "chart.updates" : "chart.steps",
-                      {{"per", nested({most < 1 ? unit : "chart.a-second"})}}};
-  return {.title = words_for(title), .series = {{.points = std::move(rates)}}};
+  add_standstill(usual, last, period, rates);
+  return rate_chart(std::move(rates), restarts ? "chart.updates" : "chart.steps");
 }
 
 double steps_by(const Timeline& timeline, Millis time) {
@@ -281,6 +331,23 @@ std::optional<Period> close_up(const Report& report) {
     return sample.time >= near.from && sample.time <= near.to;
   });
   return samples >= 4 && near.to > near.from ? std::optional(near) : std::nullopt;
+}
+
+std::vector<Band> phase_bands(const Timeline& timeline, Period period) {
+  std::vector<Band> bands;
+  const auto& phases = timeline.phases;
+  for (std::size_t i = 0; i < phases.size(); ++i) {
+    const Period span{std::max(phases[i].time, period.from),
+                      i + 1 < phases.size() ? std::min(phases[i + 1].time, period.to) : period.to};
+    const auto phase = phases[i].phase;
+    if (!phase || span.to <= span.from) continue;
+    if (!bands.empty() && bands.back().phase == *phase && bands.back().period.to == span.from) {
+      bands.back().period.to = span.to;
+    } else {
+      bands.push_back({span, *phase});
+    }
+  }
+  return bands;
 }
 
 Charts make_charts(const Report& report, Period period) {

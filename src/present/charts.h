@@ -15,6 +15,11 @@ struct Period {
   Millis to{};
 };
 
+struct Band {
+  Period period;
+  Phase phase{};
+};
+
 struct Point {
   Millis time{};
   std::optional<double> value;  // empty where nothing was read, which breaks the line
@@ -48,6 +53,9 @@ Period whole_run(const Report& report);
 
 // The minutes around the fault, if the run is so long that they would vanish in it.
 std::optional<Period> close_up(const Report& report);
+
+// In order of time. Where no phase is known there is none.
+std::vector<Band> phase_bands(const Timeline& timeline, Period period);
 
 Charts make_charts(const Report& report, Period period);
 

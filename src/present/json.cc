@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include <ranges>
 
 #include "present/fit_text.h"
@@ -59,6 +60,24 @@ Json outlook_json(const std::optional<Outlook>& outlook) {
   return {{"limit", outlook->limit}, {"low", low}, {"expected", expected}, {"high", high}};
 }
 
+Json seconds_json(std::optional<Millis> duration) { return duration ? Json(seconds(*duration)) : Json(); }
+
+Json progress_json(const Headway& headway) {
+  Json losses = Json::object();
+  for (const auto& loss : headway.losses) losses[loss.name] = std::isfinite(loss.latest) ? Json(loss.latest) : Json();
+  const auto& step = headway.step;
+  return {{"phase", headway.phase ? Json(name_of(*headway.phase)) : Json()},
+          {"step", step ? Json(step->value) : Json()},
+          {"total", step ? or_null(step->total) : Json()},
+          {"steps_per_second", or_null(headway.steps_per_second)},
+          {"eta_seconds", seconds_json(headway.time_left)},
+          {"seconds_since_step", seconds_json(headway.since_step)},
+          {"losses", losses},
+          {"duration_seconds", seconds_json(headway.duration)},
+          {"memory_limit_bytes", or_null(headway.memory_limit)},
+          {"memory_free_bytes", or_null(headway.memory_free)}};
+}
+
 Json findings_json(const Verdict& verdict, const RunStarted& run) {
   return {{"schema", kSchema},
           {"cause", verdict.cause},
@@ -69,12 +88,11 @@ Json findings_json(const Verdict& verdict, const RunStarted& run) {
           {"consequences", notes_json(verdict.consequences, run)},
           {"warnings", notes_json(verdict.warnings, run)},
           {"gaps", notes_json(verdict.gaps, run)},
-          {"fingerprint", fingerprint_json(verdict)}};
+          {"fingerprint", fingerprint_json(verdict)},
+          {"progress", progress_json(verdict.headway)}};
 }
 
-}  // namespace
-
-std::string verdict_json(const Verdict& verdict, const RunStarted& run) {
+Json run_verdict_json(const Verdict& verdict, const RunStarted& run) {
   Json json = findings_json(verdict, run);
   json["run"] = run_json(verdict, run);
   for (const auto& attempt : run.attempts) {
@@ -83,7 +101,20 @@ std::string verdict_json(const Verdict& verdict, const RunStarted& run) {
                                 {"remedy", attempt.remedy.empty() ? Json() : Json(attempt.remedy)},
                                 {"run", attempt.run}});
   }
-  return dump(json);
+  return json;
+}
+
+}  // namespace
+
+std::string verdict_json(const Verdict& verdict, const RunStarted& run) { return dump(run_verdict_json(verdict, run)); }
+
+std::string verdicts_json(const RunList& list) {
+  Json runs = Json::array();
+  for (const auto& [run, record, verdict] : list) {
+    runs.push_back(run_verdict_json(verdict, run));
+    runs.back()["record"] = record;
+  }
+  return dump({{"schema", kSchema}, {"runs", runs}});
 }
 
 std::string merged_verdict_json(const Verdict& verdict, const RunStarted& run, const Words& nodes) {
@@ -106,6 +137,7 @@ std::string runs_json(const RunList& list) {
     for (const ListedRun* listed : group.runs) {
       runs.push_back(run_json(listed->verdict, listed->run));
       runs.back()["record"] = listed->record;
+      runs.back()["progress"] = progress_json(listed->verdict.headway);
     }
     const Verdict& latest = group.runs.front()->verdict;
     groups.push_back({{"fingerprint", fingerprint_json(latest)},
@@ -184,6 +216,10 @@ std::string fit_json(const Fit& fit) {
                {"probes", probes},
                {"warnings", notes_json(fit.warnings, {})},
                {"gaps", notes_json(fit.gaps, {})}});
+}
+
+std::string kernel_json(const std::string& name, const std::string& title, const std::string& python, const std::string& folder) {
+  return dump({{"schema", kSchema}, {"name", name}, {"display_name", title}, {"python", python}, {"folder", folder}});
 }
 
 std::string checks_json(const Checks& checks) {

@@ -63,7 +63,7 @@ Html verdict_card(const Report& report) {
 Html chart_section(const Report& report, const TimeAxis& axis) {
   if (report.from_core) return aside({"chart.core"});
   const auto [drawn, unseen] = make_charts(report, axis.period);
-  Html body = draw_charts(drawn, axis);
+  Html body = draw_charts(drawn, phase_bands(report.timeline, axis.period), axis);
   if (report.fault_at && *report.fault_at < axis.period.from)
     body += aside({"chart.fault-earlier", {{"time", clock_time(report.timeline, *report.fault_at)}}});
   for (const auto& message : unseen) body += aside(message);
@@ -77,7 +77,7 @@ Html close_up_section(const Report& report, TimeAxis axis) {
   auto charts = make_charts(report, *period).drawn;
   // A loss is kept as means over the whole run, which say nothing of one minute.
   std::erase_if(charts, [](const Chart& chart) { return !chart.from_zero; });
-  return draw_charts(charts, axis);
+  return draw_charts(charts, phase_bands(report.timeline, *period), axis);
 }
 
 Html fact_list(const std::vector<Fact>& facts) {

@@ -88,6 +88,12 @@ line.limit { stroke: var(--amber); stroke-width: 1.5; stroke-dasharray: 6 4; }
 line.fault { stroke: var(--red); stroke-width: 1.5; }
 .plot text.limit { fill: var(--amber); font-weight: 600; }
 .plot text.fault { fill: var(--red); font-weight: 600; }
+.phases { display: flex; flex-wrap: wrap; gap: 2px 18px; margin-bottom: 14px; font-size: 13px; }
+.phases i { display: inline-block; width: 14px; height: 14px; margin-right: 6px; border-radius: 3px; background: currentColor; opacity: calc(var(--tint, .2) + .15); vertical-align: -2px; }
+.band { fill: currentColor; opacity: var(--tint, .2); shape-rendering: crispEdges; }
+.in-importing { color: var(--total); } .in-building { color: var(--c3); } .in-loading { color: var(--c6); }
+.in-starting-workers { color: var(--c7); } .in-compiling { color: var(--c5); } .in-evaluating { color: var(--c1); }
+.in-saving { color: var(--c4); } .in-serving { color: var(--c0); --tint: .08; } .in-training { color: var(--c2); --tint: .08; }
 .aftermath { fill: var(--red); opacity: .06; }
 .strip { fill: var(--text); opacity: 0; }
 .strip:hover { opacity: .08; }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "present/status_text.h"
 #include "present/wording.h"
 #include "record/command_line.h"
 #include "record/enum_names.h"
@@ -73,18 +74,9 @@ Words worded(const std::vector<Note>& notes) {
   return texts;
 }
 
-std::string render_headline(const Verdict& verdict, const Style& style) {
-  constexpr std::string_view kName = "jobmedic:";
-  const std::string tag = verdict.is_fault()
-                              ? fmt::format("  [{}, {}]", printable(verdict.cause),
-                                            words_for(Message{"certainty." + name_of(verdict.certainty)}))
-                              : "";
-  return paint(kName, verdict.is_fault() ? kRed : kGreen, style) + " " +
-         wrap(words_for(verdict.summary) + tag, kName.size() + 1, style);
-}
-
 std::string render_group(const FailureGroup& group, const Style& style) {
   constexpr std::size_t kMostShown = 5;
+  constexpr std::size_t kDetailsMargin = 20;
   const ListedRun& latest = *group.runs.front();
   const Message count{group.runs.size() == 1 ? "list.one-run" : "list.runs",
                       {{"count", Count{std::ssize(group.runs)}}}};
@@ -100,8 +92,10 @@ std::string render_group(const FailureGroup& group, const Style& style) {
     lines += fmt::format("  {}  {:<23}  {}\n", local_time(run->run.since_epoch, "%Y-%m-%d %H:%M"),
                          paint(printable(run->run.id), kDim, style),
                          printable(short_command(run->run.command, 60)));
+    std::string details = brief_headway(run->verdict.headway);
     if (const auto& unwatched = run->verdict.unwatched)
-      lines.insert(lines.size() - 1, paint("  (" + words_for(*unwatched) + ")", kDim, style));
+      details += (details.empty() ? "(" : "  (") + words_for(*unwatched) + ")";
+    if (!details.empty()) lines += std::string(kDetailsMargin, ' ') + wrap(details, kDetailsMargin, style);
   }
   if (group.runs.size() > kMostShown) {
     lines +=
@@ -122,6 +116,20 @@ Style Style::of(int fd) {
   const bool plain = (no_colour != nullptr && *no_colour != '\0') ||
                      (terminal != nullptr && std::string_view(terminal) == "dumb");
   return {.colour = !plain, .width = ::ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : std::size_t{0}};
+}
+
+std::string render_headline(const Verdict& verdict, const Style& style) {
+  constexpr std::string_view kName = "jobmedic:";
+  const std::string tag = verdict.is_fault()
+                              ? fmt::format("  [{}, {}]", printable(verdict.cause),
+                                            words_for(Message{"certainty." + name_of(verdict.certainty)}))
+                              : "";
+  return paint(kName, verdict.is_fault() ? kRed : kGreen, style) + " " +
+         wrap(words_for(verdict.summary) + tag, kName.size() + 1, style);
+}
+
+std::string render_row(const std::string& heading, std::string_view text, const Style& style) {
+  return row(heading, kDim, text, style);
 }
 
 std::string render_verdict(const Verdict& verdict, const RunStarted& run, const std::string& record,

@@ -18,6 +18,9 @@ struct Style {
   static Style of(int fd);
 };
 
+std::string render_headline(const Verdict& verdict, const Style& style);
+std::string render_row(const std::string& heading, std::string_view text, const Style& style);
+
 std::string render_verdict(const Verdict& verdict, const RunStarted& run, const std::string& record,
                            const Style& style);
 

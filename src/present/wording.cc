@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "catalogue/catalogue.h"
+#include "record/enum_names.h"
 
 namespace jobmedic {
 namespace {
@@ -56,6 +57,14 @@ std::string words_for(const Note& note) {
   Message message = note.message;
   if (note.quote) message.arguments.emplace_back("quote", note.quote->text);
   return words_for(message);
+}
+
+Message phase_title(Phase phase) {
+  // In the order of Phase.
+  constexpr std::array kTitles{"phase-name.importing", "phase-name.building", "phase-name.loading", "phase-name.starting-workers",
+    "phase-name.compiling", "phase-name.training", "phase-name.evaluating", "phase-name.saving", "phase-name.serving"};
+  static_assert(kTitles.size() == names_of(Phase{}).size());
+  return {kTitles.at(static_cast<std::size_t>(phase))};
 }
 
 std::string fingerprint(const Verdict& verdict) {

@@ -11,6 +11,8 @@ std::string words_for(const Message& message);
 std::string words_for(const Note& note);
 inline std::string words_of(const char* id) { return words_for(Message{id}); }
 
+Message phase_title(Phase phase);
+
 // The same for the same failure, whatever the pids, sizes and times. Empty for a healthy run.
 std::string fingerprint(const Verdict& verdict);
 

@@ -34,6 +34,7 @@ def test_every_message_is_both_defined_and_used():
     defined = {name for name in messages("en") if not name.startswith("certainty.")}
     sections = "|".join({name.split(".")[0] for name in defined})
     layers = ("diagnose", "present", "supervise", "record", "cli", "logs", "remedy", "hostcheck", "datacheck")
+    layers += ("notebook",)
     users = "".join(text_of(f"src/{layer}/**/*.{kind}") for layer in layers for kind in ("cc", "h"))
     used = set(re.findall(rf'"((?:{sections})\.[a-z0-9-]+)"', users))
     used |= set(re.findall(r'"(gap\.[a-z-]+)"', text_of("src/probe/**/*.cc")))

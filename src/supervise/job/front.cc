@@ -191,7 +191,7 @@ class Front {
     if (caught.number == SIGCHLD || from_us) return;
     if (caught.number == SIGTSTP) stop_key_at_ = setup_->clock.elapsed();
     if (is_request_to_end(caught.number)) asked_to_end_at_ = setup_->clock.elapsed();
-    told_to_end_ = told_to_end_ || asks_to_end(caught.number);
+    told_to_end_ = told_to_end_ || (asks_to_end(caught.number) && !setup_->only_interrupts(caught.number));
     const bool handed_over = keeper_.send({.kind = Packet::Kind::signal,
                                            .value = caught.number,
                                            .sender_pid = caught.sender_pid,

@@ -123,6 +123,7 @@ RunSetup::RunSetup(RunOptions run_options)
                 reason);
   }
   if (options.attached) return;
+  if (options.is_kernel) gaps.push_back({"gap.notebook", ""});
   if (options.capture) {
     channels = open_channels(gaps);
   } else {

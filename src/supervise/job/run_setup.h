@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,8 @@ struct RunOptions {
   std::optional<std::string> notify{};
   std::optional<Path> metrics{};
   std::vector<Attempt> attempts{};  // under --heal; the last is this one
+  // A notebook's kernel: SIGINT ends a cell and not the job, idleness is no stall, and the caller tells the user.
+  bool is_kernel = false;
 };
 
 // What is settled before the job starts. Each of our processes gets a copy by fork.
@@ -52,6 +55,8 @@ struct RunSetup {
   Channels channels;
 
   [[nodiscard]] bool may_run_again() const { return !options.attempts.empty(); }
+
+  [[nodiscard]] bool only_interrupts(int signal) const { return options.is_kernel && signal == SIGINT; }
 
   // Closes our copies of what belongs to the job, so that a reader or a lock sees the job close them.
   void release_job_descriptors();

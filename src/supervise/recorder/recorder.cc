@@ -307,7 +307,7 @@ void Recorder::commit(Events events, Millis now) {
 
 void Recorder::reconsider(Millis now) {
   const Timeline& timeline = journal_.timeline();
-  const bool looks = !finishing_ && lookout_.is_due(now);
+  const bool looks = !finishing_ && !setup_->options.is_kernel && lookout_.is_due(now);
   if (looks && tree_.may_have_grown()) {
     // A child that we have not met would make its parent's wait look endless.
     Events events;

@@ -33,7 +33,7 @@ Verdict Reporter::update(const Journal& journal) {
   folder_ = setup_->folder.place();
   termination_log_.update(journal.timeline(), folder_);
   setup_->write_metrics(journal.timeline(), verdict);
-  announce(verdict, journal);
+  if (!setup_->options.is_kernel) announce(verdict, journal);
   return verdict;
 }
 
