@@ -5,7 +5,6 @@
 #include <cmath>
 #include <limits>
 #include <ranges>
-#include <set>
 
 #include "record/headroom.h"
 
@@ -19,7 +18,7 @@ constexpr std::string_view kValidationPrefix = "val ";
 
 bool is_other_work(std::optional<Phase> phase) { return phase && *phase != Phase::training; }
 
-// For a record without a training count. A new start hides how many steps it took, so it adds none.
+// For an older record, which has no training count. A new start hides how many steps it took, so it adds none.
 std::vector<TrainingCount> counts_from_steps(const Timeline& timeline) {
   std::vector<TrainingCount> counts;
   for (const Progress& progress : timeline.progress) {
@@ -85,22 +84,12 @@ Strides latest_strides(const Timeline& timeline, const std::vector<TrainingCount
   return sum;
 }
 
-// In the first epoch a counter has not started over yet, but "Epoch 1/10" above it says that it will.
-bool is_in_first_of_epochs(const Timeline& timeline, const Step& step) {
-  const auto counts_epochs = [](const Step& one) { return one.text.starts_with("epoch") && one.total; };
-  std::set<Count> epochs;
-  for (const Progress& progress : timeline.progress) {
-    if (progress.step && counts_epochs(*progress.step)) epochs.insert(progress.step->value);
-  }
-  return !counts_epochs(step) && epochs.size() == 1;
-}
-
 void add_steps(const Job& job, Millis now, Headway& headway) {
   constexpr double kLongestWait = 1e10;  // seconds
   const Timeline& timeline = job.timeline;
   const auto counts = training_counts(timeline);
   if (counts.empty()) return;
-  const Step& step = headway.step.emplace(counts.back().step);
+  headway.step = counts.back().step;
   if (!job.is_watched()) return;
   headway.since_step = std::max(now - counts.back().time, 0ms);
 
@@ -109,10 +98,10 @@ void add_steps(const Job& job, Millis now, Headway& headway) {
   const Strides recent = goes_on ? latest_strides(timeline, counts, kSpeedWindow) : whole;
   if (recent.training < kShortestSpeedBasis) return;
   const double speed = headway.steps_per_second.emplace(recent.steps / seconds(recent.training));
-  if (!goes_on || job.ending.stall || !step.total || step.repeats || is_in_first_of_epochs(timeline, step))
-    return;
+  const auto steps_left = counts.back().left;
+  if (!goes_on || job.ending.stall || !steps_left) return;
   // Evaluating and saving will go on taking their share.
-  const double left = static_cast<double>(std::max<Count>(*step.total - step.value, 0)) / speed *
+  const double left = static_cast<double>(std::max<Count>(*steps_left, 0)) / speed *
                       seconds(whole.in_all) / seconds(whole.training);
   if (left < kLongestWait) headway.time_left = Millis(std::llround(left * 1000));
 }
