@@ -4,6 +4,7 @@
 #include "diagnose/advice/next_steps.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/savings.h"
+#include "diagnose/job/headway.h"
 
 namespace jobmedic {
 namespace {
@@ -72,6 +73,7 @@ Verdict advise(const Diagnosis& diagnosis) {
     if (verdict.fixes.empty()) verdict.fixes.push_back({{"fix.see-cause", {{"cause", root->cause}}}});
   }
   verdict.state = job.state;
+  verdict.headway = find_headway(job);
   if (const ProcessEnded* end = job.timeline.root_end())
     verdict.exit_status = end->signal ? 128 + *end->signal : end->exit_code;
   if (diagnosis.is_fault()) add_phase(*diagnosis.surface, verdict);

@@ -11,6 +11,7 @@
 #include "base/signal_names.h"
 #include "supervise/helpers/notifier.h"
 #include "supervise/helpers/own_process.h"
+#include "supervise/job/healing_hold.h"
 #include "supervise/job/keeper.h"
 #include "supervise/job/launch.h"
 #include "supervise/job/relay.h"
@@ -190,7 +191,7 @@ class Front {
     if (caught.number == SIGCHLD || from_us) return;
     if (caught.number == SIGTSTP) stop_key_at_ = setup_->clock.elapsed();
     if (is_request_to_end(caught.number)) asked_to_end_at_ = setup_->clock.elapsed();
-    told_to_end_ = told_to_end_ || asks_to_end(caught.number);
+    told_to_end_ = told_to_end_ || (asks_to_end(caught.number) && !setup_->only_interrupts(caught.number));
     const bool handed_over = keeper_.send({.kind = Packet::Kind::signal,
                                            .value = caught.number,
                                            .sender_pid = caught.sender_pid,
@@ -267,7 +268,9 @@ JobEnd supervise(RunOptions options, std::optional<SignalGate>& signals) {
     setup.folder.discard();
     throw;
   }
-  return front->run();
+  JobEnd end = front->run();
+  if (end.record && setup.may_run_again()) end.hold = std::make_shared<Fd>(hold_for_healing(*end.record));
+  return end;
 }
 
 int end_like(const JobEnd& end) {
