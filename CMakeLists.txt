@@ -100,27 +100,30 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:preload> -P ${PROJECT_SOURCE_DIR}/cmake/remove_rpath.cmake
   VERBATIM)
 
-function(embed_in_remedy name input)
+function(embed layer header name input)
   add_custom_command(
     OUTPUT ${name}.cc
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${name}.cc -DFUNCTION=${name} -DHEADER=remedy/inside_files.h
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${name}.cc -DFUNCTION=${name} -DHEADER=${layer}/${header}
             -P ${PROJECT_SOURCE_DIR}/cmake/embed_bytes.cmake
     DEPENDS ${input} cmake/embed_bytes.cmake
     VERBATIM)
-  target_sources(remedy PRIVATE ${name}.cc)
+  target_sources(${layer} PRIVATE ${name}.cc)
 endfunction()
-embed_in_remedy(preload_library $<TARGET_FILE:preload>)
-embed_in_remedy(python_hook ${PROJECT_SOURCE_DIR}/src/remedy/inside/sitecustomize.py)
 
+set(inside ${PROJECT_SOURCE_DIR}/src/remedy/inside)
+file(GLOB patchers CONFIGURE_DEPENDS RELATIVE ${inside} ${inside}/_jobmedic/*.py)
+list(TRANSFORM patchers PREPEND ${inside}/ OUTPUT_VARIABLE patcher_paths)
+add_custom_command(
+  OUTPUT patchers.zip
+  COMMAND ${CMAKE_COMMAND} -E tar cf ${PROJECT_BINARY_DIR}/patchers.zip --format=zip --mtime=2020-01-01 ${patchers}
+  WORKING_DIRECTORY ${inside}
+  DEPENDS ${patcher_paths}
+  VERBATIM)
+embed(remedy inside_files.h preload_library $<TARGET_FILE:preload>)
+embed(remedy inside_files.h python_hook ${inside}/sitecustomize.py)
+embed(remedy inside_files.h python_patchers ${PROJECT_BINARY_DIR}/patchers.zip)
 foreach(script kernel_hook kernel_installer kernel_messenger)
-  set(input ${PROJECT_SOURCE_DIR}/src/notebook/inside/${script}.py)
-  add_custom_command(
-    OUTPUT ${script}.cc
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${script}.cc -DFUNCTION=${script} -DHEADER=notebook/scripts.h
-            -P ${PROJECT_SOURCE_DIR}/cmake/embed_bytes.cmake
-    DEPENDS ${input} cmake/embed_bytes.cmake
-    VERBATIM)
-  target_sources(notebook PRIVATE ${script}.cc)
+  embed(notebook scripts.h ${script} ${PROJECT_SOURCE_DIR}/src/notebook/inside/${script}.py)
 endforeach()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)

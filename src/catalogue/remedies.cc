@@ -21,13 +21,13 @@ std::vector<Cure> load_cures() {
   return cures;
 }
 
-std::vector<CountingTrainer> load_trainers() {
+std::vector<KnownTrainer> load_trainers() {
   using namespace rule_table;
-  std::vector<CountingTrainer> trainers;
+  std::vector<KnownTrainer> trainers;
   for (const auto& [name, node] : parse_knowledge("trainers.toml")) {
     const auto& table = as_table(node);
     trainers.push_back({std::string(name.str()), required_text(table, "mark"), required_text(table, "batch"),
-                        required_text(table, "evaluation_batch"), required_text(table, "accumulation")});
+                        required_text(table, "evaluation_batch"), required_text(table, "accumulation"), table["counts"].value_or(true), table["loop"].value_or(""), table["ended"].value_or("")});
   }
   return trainers;
 }
@@ -46,16 +46,21 @@ const Cure& cure_named(std::string_view name) {
   return *cure;
 }
 
-const std::vector<CountingTrainer>& counting_trainers() {
+const KnownTrainer* known_trainer_in(std::string_view file) {
   static const auto kTrainers = load_trainers();
-  return kTrainers;
+  const auto found = std::ranges::find_if(
+      kTrainers, [&](const KnownTrainer& trainer) { return contains(file, trainer.mark); });
+  return found != kTrainers.end() ? &*found : nullptr;
 }
 
-const CountingTrainer* counting_trainer_in(std::string_view file) {
-  const auto& trainers = counting_trainers();
-  const auto found = std::ranges::find_if(
-      trainers, [&](const CountingTrainer& trainer) { return contains(file, trainer.mark); });
-  return found != trainers.end() ? &*found : nullptr;
+const KnownTrainer* known_trainer_on(std::span<const Frame> stack) {
+  const KnownTrainer* first = nullptr;
+  for (const Frame& frame : stack) {
+    const KnownTrainer* trainer = known_trainer_in(frame.file);
+    if (trainer != nullptr && trainer->is_spoken_to()) return trainer;
+    if (first == nullptr) first = trainer;
+  }
+  return first;
 }
 
 }  // namespace jobmedic

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "record/frames.h"
 
 namespace jobmedic {
 
@@ -27,17 +29,23 @@ const Cure* find_cure(std::string_view name);
 const Cure& cure_named(std::string_view name);  // throws Error if there is none
 
 // An entry of rules/knowledge/trainers.toml.
-struct CountingTrainer {
+struct KnownTrainer {
   std::string name;
   std::string mark;
   std::string batch;
   std::string evaluation_batch;
   std::string accumulation;
+  bool counts = true;
+  std::string loop{};
+  std::string ended{};
+
+  [[nodiscard]] bool is_spoken_to() const { return !loop.empty(); }
 };
 
-const std::vector<CountingTrainer>& counting_trainers();
-
 // Null if the file is no such trainer's.
-const CountingTrainer* counting_trainer_in(std::string_view file);
+const KnownTrainer* known_trainer_in(std::string_view file);
+
+// Where one runs another, as Trainer does DeepSpeed, the one that can be spoken to. Null if there is none.
+const KnownTrainer* known_trainer_on(std::span<const Frame> stack);
 
 }  // namespace jobmedic

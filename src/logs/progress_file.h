@@ -27,6 +27,8 @@ class ProgressFile {
   // Adds the curves and the totals that have changed.
   void report(Millis now, bool at_end, Events& found);
 
+  [[nodiscard]] const std::string& shown() const { return shown_; }
+
   // It has shown itself to be something else.
   [[nodiscard]] bool is_hopeless() const;
 

@@ -27,7 +27,7 @@ constexpr auto names_of(Reason /*tag*/) {
   return std::array{"time-limit", "preempted", "cancelled", "node-failure", "requeued"};
 }
 constexpr auto names_of(TraitKind /*tag*/) {
-  return std::array{"software", "listens", "checkpoint", "writes", "logs-to"};
+  return std::array{"software", "listens", "checkpoint", "writes", "logs-to", "sealed"};
 }
 constexpr auto names_of(Phase /*tag*/) {
   return std::array{"importing", "building",   "loading", "starting-workers", "compiling",

@@ -383,6 +383,7 @@ enum class TraitKind : std::uint8_t {
   checkpoint,  // it had the file in `name` open for writing; likewise
   writes,      // the same, for a file of any other name
   logs_to,     // its steps and losses are read from the file in `name`
+  sealed,      // it lacks the environment that it was given, which would carry a remedy; under --heal only
 };
 
 // Something that a process of the job was seen to be or do. One of each kind and name is kept.

@@ -37,18 +37,47 @@ std::string rule(const Target& target, const Words& fields) {
   return text + inside::kEndOfRule;
 }
 
-std::string wishes_of(const LoaderChanges& loaders) {
-  std::string text =
-      fmt::format("batch_divisor={} smallest_batch={}", loaders.batch_divisor, loaders.smallest_batch);
+std::string wishes_of(const Treatment& treatment) {
+  const LoaderChanges& loaders = treatment.loaders;
+  const TrainerChanges& trainer = treatment.trainer;
+  std::string text = fmt::format("batch_divisor={} flag_divisor={} smallest_batch={}", loaders.batch_divisor,
+                                 loaders.flag_divisor, loaders.smallest_batch);
   for (const auto& [name, value] : {std::pair{"most_workers", loaders.most_workers},
+                                    {"most_jobs", loaders.most_jobs},
                                     {"batch", loaders.batch},
                                     {"workers", loaders.workers}}) {
     if (value) text += fmt::format(" {}={}", name, *value);
   }
-  if (loaders.without_workers) text += " without_workers=1";
-  if (loaders.no_pinning) text += " no_pinning=1";
-  if (loaders.count_batches) text += " count_batches=1";
+  for (const auto& [name, check] : {std::pair{"flag_num_workers", loaders.workers_flag}, {"flag_batch_size", loaders.batch_flag}}) {
+    if (check) text += fmt::format(" {}={}{}{}", name, check->value, check->old.empty() ? "" : ",", fmt::join(check->old, ","));
+  }
+  for (const auto& [name, count] : std::initializer_list<std::pair<const char*, Count>>{
+           {"without_workers", loaders.without_workers},
+           {"no_pinning", loaders.no_pinning},
+           {"unless_trainer", loaders.unless_trainer},
+           {"count_batches", loaders.count_batches},
+           {"train_halvings", trainer.training_halvings},
+           {"evaluation_halvings", trainer.evaluation_halvings},
+           {"finished", trainer.trains_again},
+           {"resume", trainer.resumes},
+           {"must_resume", trainer.must_resume}}) {
+    if (count > 0) text += fmt::format(" {}={}", name, count);
+  }
   return text;
+}
+
+void read_note(const std::vector<std::string_view>& fields, LoaderNotes& notes) {
+  const auto is = [&](std::string_view kind, std::size_t count) { return fields.size() == count && fields[0] == kind; };
+  const auto number = [&](std::size_t at) { return parse_int(fields[at]).value_or(0); };
+  if (is("loader", 5) || is("trainer", 5)) {
+    const LoaderNote note{printable(fields[1]), printable(fields[2]), number(3), number(4), fields[0] == "trainer"};
+    // Every rank says the same.
+    if (std::ranges::count(notes.settings, note) == 0) notes.settings.push_back(note);
+  }
+  if (is("followed", 2)) notes.followed.emplace(fields[1]);
+  if (is("met", 2)) notes.met = known_trainer_in(fields[1]);
+  if (is("refused", 3) && !notes.refusal) notes.refusal = {printable(fields[1]), printable(fields[2])};
+  if (is("resumed", 3)) notes.resumed = {printable(fields[1]), number(2)};
 }
 
 void raise_open_files(Count wanted) {
@@ -81,7 +110,8 @@ void Reach::write_files() {
       continue;
     const Path folder = name;
     if (replace_file(folder / kLibrary, preload_library()) &&
-        replace_file(folder / "sitecustomize.py", python_hook()) && can_be_loaded(folder / kLibrary)) {
+        replace_file(folder / "sitecustomize.py", python_hook()) &&
+ replace_file(folder / "site-packages", python_patchers()) && can_be_loaded(folder / kLibrary)) {
       folder_ = folder;
       return;
     }
@@ -105,7 +135,7 @@ void Reach::reach_inside(const Treatment& treatment, const Guard* guard, Variabl
     orders[inside::kAppended] = rule(*treatment.appended_to, treatment.appended);
   // A script may lower the soft limit again.
   if (treatment.open_files) orders[inside::kOpenFiles] = std::to_string(*treatment.open_files);
-  if (orders.empty() && !treatment.loaders.any() && guard == nullptr) return;
+  if (orders.empty() && !treatment.needs_python_hook() && guard == nullptr) return;
 
   if (folder_.empty()) write_files();
   const auto put_first = [&](const char* name, const Path& ours) {
@@ -114,16 +144,17 @@ void Reach::reach_inside(const Treatment& treatment, const Guard* guard, Variabl
         ours.string() + (given != given_.end() && !given->second.empty() ? ":" + given->second : "");
   };
   put_first("LD_PRELOAD", folder_ / kLibrary);
-  if (treatment.loaders.any()) {
+  if (treatment.needs_python_hook()) {
     put_first("PYTHONPATH", folder_);
     orders[inside::kPythonPath] = folder_;
-    orders["JOBMEDIC_LOADERS"] = wishes_of(treatment.loaders);
+    orders["JOBMEDIC_LOADERS"] = wishes_of(treatment);
   }
   if (guard != nullptr) {
     orders[inside::kCopies] = guard->copies;
     orders[inside::kJobFolder] = guard->job_folder;
     orders[inside::kStarts] = fmt::format("{}", fmt::join(guard->starts, " "));
     orders[inside::kAlarm] = folder_ / kAlarmLink;
+    if (treatment.trainer.resumes) orders[inside::kReleased] = folder_ / "released";
   }
   variables.merge(orders);
 }
@@ -143,6 +174,11 @@ void Reach::apply(const Treatment& treatment, const Guard* guard) {
   if (treatment.open_files) raise_open_files(*treatment.open_files);
 }
 
+void Reach::tell_of_first_attempt(const std::string& facts) {
+  if (folder_.empty()) write_files();
+  if (!replace_file(folder_ / "first-attempt", facts)) throw_errno("cannot write to " + folder_.native());
+}
+
 std::optional<std::string> Reach::read_alarm() const {
   std::error_code none;
   const Path path = folder_.empty() ? Path() : std::filesystem::read_symlink(folder_ / kAlarmLink, none);
@@ -155,13 +191,8 @@ LoaderNotes Reach::read_notes() const {
   std::string_view first_taker;
   for (const auto line : split(std::string_view(text).substr(0, text.rfind('\n') + 1), '\n')) {
     const auto fields = split(line, '\t');
-    if (fields.size() == 5 && fields[0] == "loader") {
-      const LoaderNote note{printable(fields[1]), printable(fields[2]), parse_int(fields[3]).value_or(0),
-                            parse_int(fields[4]).value_or(0)};
-      // Every rank says the same.
-      if (std::ranges::count(notes.settings, note) == 0) notes.settings.push_back(note);
-    } else if (fields.size() == 4 && fields[0] == "batch" &&
-               (first_taker.empty() || first_taker == fields[1])) {
+    read_note(fields, notes);
+    if (fields.size() == 4 && fields[0] == "batch" && (first_taker.empty() || first_taker == fields[1])) {
       first_taker = fields[1];
       notes.batches.push_back(parse_int(fields[3]).value_or(0));
     }

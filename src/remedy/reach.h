@@ -14,11 +14,6 @@ namespace jobmedic {
 
 using Variables = std::map<std::string, std::string>;
 
-struct LoaderNotes {
-  std::vector<LoaderNote> settings;
-  std::vector<Count> batches;  // the elements in each that one process has taken
-};
-
 class Reach {
  public:
   // The files go under `preferred` if they can be loaded from there, and otherwise to a temporary folder.
@@ -32,10 +27,13 @@ class Reach {
   // Sets this process's environment and limits, for the job to inherit. Throws Error.
   void apply(const Treatment& treatment, const Guard* guard = nullptr);
 
+  // For a trainer that resumes, in the form that checkpoints.py reads. Throws Error.
+  void tell_of_first_attempt(const std::string& facts);
+
   // The file that the guard could not copy, and ended a process for.
   [[nodiscard]] std::optional<std::string> read_alarm() const;
 
-  // What the data loaders have said since then.
+  // What the job has said since the last `apply`.
   [[nodiscard]] LoaderNotes read_notes() const;
 
   // For a job that has left processes running, whose children would miss the library.

@@ -7,6 +7,7 @@
 #include "catalogue/causes.h"
 #include "catalogue/known_frames.h"
 #include "diagnose/job/death.h"
+#include "diagnose/job/situation.h"
 #include "record/command_line.h"
 
 namespace jobmedic {
@@ -84,9 +85,11 @@ bool is_evaluation(const Frame& frame) {
          !mentions(frame.function, {"train", "maybe"});
 }
 
-const CountingTrainer* trainer_on(std::span<const Frame> stack) {
-  for (const Frame& frame : stack) {
-    if (const CountingTrainer* trainer = counting_trainer_in(frame.file)) return trainer;
+// Without a stack of the failure, one that showed a phase will do.
+const KnownTrainer* trainer_of(const Timeline& timeline, std::span<const Frame> stack) {
+  if (!stack.empty()) return known_trainer_on(stack);
+  for (const PhaseBegan& began : timeline.phases | std::views::reverse) {
+    if (const KnownTrainer* trainer = began.frame ? known_trainer_in(began.frame->file) : nullptr) return trainer;
   }
   return nullptr;
 }
@@ -140,6 +143,11 @@ bool waits_for_the_network(const Finding& finding) {
          first_culprit(blockage).waits_for({WaitKind::socket, WaitKind::connect});
 }
 
+bool may_be_unchecked_allocation(const Diagnosis& diagnosis) {
+  const Death* death = diagnosis.dead_process();
+  return death != nullptr && may_have_failed_to_allocate(*death);
+}
+
 bool may_pass(const Finding& root) {
   return waits_for_the_network(root) ||
          (is_one_of<std::string_view>(root.cause, {cause::kException, cause::kIo}) &&
@@ -170,13 +178,16 @@ Patient patient_of(const Diagnosis& diagnosis) {
   const Process* program = program_behind(timeline, diagnosis.culprit());
   if (program == nullptr) return {};
   const auto stack = last_stack(timeline, *program);
+  const auto phase = diagnosis.is_fault() ? situation_of(*diagnosis.root).phase : std::nullopt;
   return {.program = &program->seen,
           .workers = largest_pool(timeline, program->seen),
           .has_loaders = uses(timeline, "torch") || uses(timeline, "paddle"),
+          .has_joblib = has_joblib_workers(timeline),
           .is_server = is_server(timeline, program->seen),
-          .was_evaluating = std::ranges::any_of(stack, is_evaluation),
+          .phase = phase,
+          .was_evaluating = phase == Phase::evaluating || std::ranges::any_of(stack, is_evaluation),
           .stack = stack,
-          .trainer = trainer_on(stack)};
+          .trainer = trainer_of(timeline, stack)};
 }
 
 std::vector<Cure> cures_for(const Diagnosis& diagnosis) {
@@ -195,6 +206,12 @@ std::vector<Cure> cures_for(const Diagnosis& diagnosis) {
       root.match != nullptr && root.cause != cause::kGpuShared ? find_cure(root.match->remedy) : nullptr;
   if (of_rule != nullptr) add_cure_of_rule(timeline, *of_rule, cures);
   if (patient.is_server) std::ranges::replace(cures, Remedy::batch, cure_named("restart"), &Cure::remedy);
+  if (root.cause == cause::kSegfault && !patient.is_server && may_be_unchecked_allocation(diagnosis))
+    cures = {cure_named("smaller-batch"), cure_named("fewer-workers")};
+  if (patient.had_no_batch())
+    std::erase_if(cures, [&](const Cure& cure) {
+      return cure.remedy == Remedy::batch || (cure.remedy == Remedy::workers && patient.workers == 0);
+    });
   if (!cures.empty()) return cures;
 
   const Process* culprit = diagnosis.culprit();
@@ -210,11 +227,11 @@ bool can_reach(const Timeline& timeline, const Patient& patient, const Cure& cur
   switch (cure.remedy) {
     case Remedy::workers: {
       const auto workers = find_setting(timeline, *patient.program, Knob::workers);
-      return (workers && workers->value > 0) || (patient.has_loaders && patient.workers > 0);
+      return (workers && workers->value > 0) || (patient.has_loaders && patient.workers > 0) || (patient.has_joblib && patient.workers > 1);
     }
     case Remedy::batch: {
       const auto batches = batch_flags(timeline, patient).likeliest;
-      if (batches.empty()) return patient.has_loaders && patient.trainer == nullptr;
+      if (batches.empty()) return patient.has_loaders && (patient.trainer == nullptr || patient.trainer->is_spoken_to());
       return batches.size() == 1 && batches.front().value > 1;
     }
     case Remedy::pinning: return patient.has_loaders;

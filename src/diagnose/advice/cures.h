@@ -15,10 +15,17 @@ struct Patient {
   const ProcessSeen* program = nullptr;  // the culprit, or the program that it is a worker of
   Count workers = 0;                     // of its largest pool
   bool has_loaders = false;              // the job uses PyTorch or Paddle, whose data loaders can be reached
+  bool has_joblib = false;
   bool is_server = false;
+  std::optional<Phase> phase{};
   bool was_evaluating = false;
   std::span<const Frame> stack{};  // where it failed, or was last seen
-  const CountingTrainer* trainer = nullptr;
+  const KnownTrainer* trainer = nullptr;
+
+  // While it loads data or starts workers, it may be making one.
+  [[nodiscard]] bool had_no_batch() const {
+    return phase && !was_evaluating && is_one_of(*phase, {Phase::importing, Phase::building, Phase::saving});
+  }
 };
 
 // The result points into the timeline.

@@ -5,7 +5,6 @@
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/thread_phrases.h"
-#include "record/command_line.h"
 
 namespace jobmedic {
 namespace {
@@ -74,7 +73,7 @@ std::vector<Note> Savings::in_step() const {
   auto batch = settings_.training_batch();
   if (!batch && situation_.phase != Phase::training) batch = settings_.own_evaluation_batch();
   if (batch) return batch->value > 1 ? std::vector{half_the_batch(*batch)} : smaller_inputs();
-  if (const CountingTrainer* trainer = situation_.trainer)
+  if (const KnownTrainer* trainer = situation_.trainer)
     return {{{"fix.trainer-batch", {{"key", trainer->batch}, {"accumulation", trainer->accumulation}}}}};
   if (may_have_batch()) return {advice("fix.smaller-batch")};
   if (situation_.stack.empty()) return {advice("fix.hold-less")};
@@ -82,7 +81,7 @@ std::vector<Note> Savings::in_step() const {
 }
 
 std::vector<Note> Savings::while_evaluating(bool has_grown) const {
-  const CountingTrainer* trainer = situation_.trainer;
+  const KnownTrainer* trainer = situation_.trainer;
   const bool has_own_key = trainer != nullptr && trainer->batch != trainer->evaluation_batch;
   auto batch = settings_.own_evaluation_batch();
   if (const auto shared = settings_.training_batch(); !batch && shared && !has_own_key) batch = shared;
@@ -143,9 +142,7 @@ void Savings::add_to(Verdict& verdict) const {
 }
 
 Note Savings::fewer_workers(Count count) const {
-  const bool is_joblib = std::ranges::any_of(job_->timeline.processes, [](const auto& entry) {
-    return contains(program_of(entry.second.seen.command), "loky");
-  });
+  const bool is_joblib = has_joblib_workers(job_->timeline);
   const auto jobs = settings_.find(Knob::jobs, count);
   const auto workers = settings_.find(Knob::workers, count);
   const bool has_workers = workers && workers->value > 0;

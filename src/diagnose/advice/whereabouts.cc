@@ -8,12 +8,12 @@
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/thread_phrases.h"
+#include "diagnose/job/situation.h"
 #include "diagnose/job/crash_site.h"
 
 namespace jobmedic {
 namespace {
 
-constexpr std::uint64_t kLowestMappable = 64 * kKiB;
 
 std::optional<Message> describe_fault(const Crash& crash) {
   if (crash.sender_pid) return Message{"fault.sent", {{"pid", Count{*crash.sender_pid}}}};
@@ -71,10 +71,9 @@ std::vector<Note> snapshot_evidence(const Crash& crash, const std::string& cause
   return notes;
 }
 
-// Under `ulimit -v` an allocation fails, and code that does not check then follows the null pointer.
 void suspect_unchecked_allocation(const Death& death, Verdict& verdict) {
   const auto limit = death.process.limits.address_space;
-  if (!limit || (death.crash != nullptr && death.crash->address.value_or(0) >= kLowestMappable)) return;
+  if (!limit || !may_have_failed_to_allocate(death)) return;
   const bool was_near = death.end.last_usage && death.end.last_usage->address_space > *limit / 2;
   verdict.fixes.insert(was_near ? verdict.fixes.begin() : verdict.fixes.end(),
                        Note{{"fix.unchecked-allocation", {{"limit", Size{*limit}}}}});

@@ -214,6 +214,8 @@ std::string Setting::name() const {
   return in_code ? key.substr(key.rfind('.') + 1) : key;
 }
 
+bool names_knob(std::string_view name, Knob knob) { return names(name, knob); }
+
 bool is_a_setting(std::string_view key) {
   using enum Knob;
   return std::ranges::any_of(std::array{batch_size, workers, accumulation, jobs, threads, sequence_length, image_size, shuffle_buffer},

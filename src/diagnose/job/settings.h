@@ -32,6 +32,8 @@ struct Setting {
   [[nodiscard]] bool is_short_flag() const { return prefix.size() <= 3 && prefix.starts_with('-'); }
 };
 
+bool names_knob(std::string_view name, Knob knob);
+
 bool is_a_setting(std::string_view key);
 
 // Those in the job's files: best first, and configuration before code.

@@ -23,9 +23,10 @@ class SettingsInForce {
 
   [[nodiscard]] std::vector<ShownSetting> list() const;
 
- private:
+  // Flags, then files, then code.
   [[nodiscard]] std::vector<Setting> all(Knob knob) const;
 
+ private:
   const Job* job_;
   const ProcessSeen* process_;
 };

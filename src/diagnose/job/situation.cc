@@ -1,6 +1,7 @@
 #include "diagnose/job/situation.h"
 
 #include "catalogue/phases.h"
+#include "record/command_line.h"
 
 namespace jobmedic {
 namespace {
@@ -33,9 +34,7 @@ void take_stack(bool is_traceback, Situation& situation) {
     situation.frame = sign->frame;
     situation.advice = sign->advice;
   }
-  for (const Frame& frame : situation.stack) {
-    if (situation.trainer == nullptr) situation.trainer = counting_trainer_in(frame.file);
-  }
+  situation.trainer = known_trainer_on(situation.stack);
 }
 
 }  // namespace
@@ -61,6 +60,17 @@ Situation situation_of(const Finding& finding) {
   if (step && step->phase && step->phase == situation.phase && step->phase != Phase::training)
     situation.counter = step;
   return situation;
+}
+
+bool has_joblib_workers(const Timeline& timeline) {
+  return std::ranges::any_of(timeline.processes, [](const auto& entry) {
+    return contains(program_of(entry.second.seen.command), "loky");
+  });
+}
+
+bool may_have_failed_to_allocate(const Death& death) {
+  return death.process.limits.address_space &&
+         (death.crash == nullptr || death.crash->address.value_or(0) < kLowestMappable);
 }
 
 }  // namespace jobmedic

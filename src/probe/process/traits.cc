@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/fd.h"
+#include "probe/process/proc_files.h"
 
 namespace jobmedic {
 namespace {
@@ -124,6 +125,20 @@ bool looks_like_checkpoint(std::string_view path) {
   return has(name, {"checkpoint", "ckpt"}) ||
          (holds_arrays && (has(name, {"model", "weights", "epoch", "snapshot", "best", "last", "state"}) ||
                            has(folder, {"checkpoint", "ckpt", "step_", "epoch_", "pass_"})));
+}
+
+bool is_sealed_off(int pid) {
+  const std::string our_text = read_file("/proc/self/environ").value_or("");
+  const std::string its_text = read_file(fmt::format("/proc/{}/environ", pid)).value_or("");
+  const Environment ours = parse_environment(our_text);
+  const Environment its = parse_environment(its_text);
+  const auto value_in = [](const Environment& environment, std::string_view name) {
+    const auto found = std::ranges::find(environment, name, &Environment::value_type::first);
+    return found != environment.end() ? found->second : "";
+  };
+  const auto inherits = [&](std::string_view name) { return value_in(ours, name) == value_in(its, name); };
+  const auto inherited = std::ranges::count_if(ours, inherits, &Environment::value_type::first);
+  return inherited * 2 < std::ssize(ours) || (!inherits("LD_PRELOAD") && !inherits("PYTHONPATH"));
 }
 
 std::vector<Trait> DescriptorWatch::look(const Subject& subject, bool for_listeners) {

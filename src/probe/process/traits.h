@@ -16,6 +16,9 @@ std::vector<Trait> software_in(const Mappings& mappings, ProcessId id);
 // Whether a file of this name, in these folders, is likely to hold a model's saved state.
 bool looks_like_checkpoint(std::string_view path);
 
+// Whether neither LD_PRELOAD nor PYTHONPATH would come down to it from this process.
+bool is_sealed_off(int pid);
+
 // Finds listening sockets, and files being written. The socket tables are slow to read, so they are
 // read only when the sockets have changed.
 class DescriptorWatch {

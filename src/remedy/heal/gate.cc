@@ -25,8 +25,10 @@ std::optional<Message> refuse_if_useless(Remedy remedy, const Case& failed) {
   return Message{remedy == Remedy::batch ? "heal.batch-moved-nothing" : "heal.workers-moved-nothing"};
 }
 
-std::optional<Message> refuse_batch(const Case& failed, const Patient& patient) {
+std::optional<Message> refuse_batch(const Case& failed) {
+  const Patient& patient = failed.patient;
   if (failed.spans_nodes) return Message{"heal.batch-across-nodes"};
+  if (failed.speaks_to_trainer) return std::nullopt;
   const BatchFlags flags = batch_flags(*failed.timeline, patient);
   if (flags.likeliest.size() > 1) {
     Words candidates;
@@ -35,11 +37,11 @@ std::optional<Message> refuse_batch(const Case& failed, const Patient& patient) 
     return Message{"heal.batch-ambiguous", {{"flags", fmt::format("{}", fmt::join(candidates, ", "))}}};
   }
   if (!flags.likeliest.empty()) return std::nullopt;
-  const CountingTrainer* trainer = patient.trainer;
+  const KnownTrainer* trainer = patient.trainer;
   for (const LoaderNote& note : failed.loaders) {
-    if (trainer == nullptr && note.name == "counted") trainer = counting_trainer_in(note.place);
+    if (trainer == nullptr && note.name == "counted") trainer = known_trainer_in(note.place);
   }
-  if (trainer == nullptr) return std::nullopt;
+  if (trainer == nullptr || !trainer->counts) return std::nullopt;
   return Message{patient.was_evaluating ? "heal.trainer-evaluates" : "heal.trainer-counts",
                  {{"trainer", trainer->name},
                   {"setting", patient.was_evaluating ? trainer->evaluation_batch : trainer->batch},
@@ -64,15 +66,15 @@ Message refuse_input(const SpentInput& input) {
 }
 
 std::optional<Message> refuse_if_unsaved(const Saved& saved, const Stakes& stakes, const Plan& plan) {
-  if (saved.checkpoint)
+  if (saved.checkpoint && !stakes.trainer_resumes)
     return Message{"heal.would-overwrite",
                    {{"checkpoint", *saved.checkpoint}, {"change", nested(plan.change)}}};
   if (!saved.searched) return Message{"heal.search-failed", {{"change", nested(plan.change)}}};
-  if (saved.size > inside::kMostCopiedBytes || std::ssize(saved.files) > inside::kMostCopiedFiles)
+  if (saved.size() > inside::kMostCopiedBytes || std::ssize(saved.files) > inside::kMostCopiedFiles)
     return Message{"heal.too-much-to-copy",
-                   {{"size", Size{saved.size}},
+                   {{"size", Size{saved.size()}},
                     {"count", Count{std::ssize(saved.files)}},
-                    {"path", printable(saved.files.front())},
+                    {"path", printable(saved.files.front().path)},
                     {"change", nested(plan.change)}}};
   if (stakes.not_copied) return refuse_overwriting(*stakes.not_copied);
   return std::nullopt;
@@ -80,15 +82,33 @@ std::optional<Message> refuse_if_unsaved(const Saved& saved, const Stakes& stake
 
 }  // namespace
 
-std::optional<Message> refuse_remedy(Remedy remedy, const Case& failed, const Patient& patient) {
-  if (auto reason = remedy == Remedy::batch ? refuse_batch(failed, patient) : std::nullopt) return reason;
+std::optional<Message> refuse_remedy(Remedy remedy, const Case& failed) {
+  if (auto reason = remedy == Remedy::batch ? refuse_batch(failed) : std::nullopt) return reason;
   return refuse_if_useless(remedy, failed);
 }
 
 std::optional<Message> refuse_rerun(const Case& failed, const Plan& plan, const Stakes& stakes) {
   if (auto reason = refuse_if_handled(*failed.diagnosis)) return reason;
+  const bool would_only_leak_again = failed.diagnosis->hog() == MemoryHog::leak && !failed.patient.is_server &&
+                                     stakes.trainer_resumes && !plan.treatment.trainer.must_resume;
+  if (would_only_leak_again) return Message{"heal.leak"};
   if (stakes.spent_input) return refuse_input(*stakes.spent_input);
   return stakes.saved ? refuse_if_unsaved(*stakes.saved, stakes, plan) : std::nullopt;
+}
+
+std::optional<Message> refuse_for_good(const Refusal& refusal) {
+  const std::string& reason = refusal.reason;
+  if (reason == "floor") return refuse_at_floor(parse_int(refusal.detail).value_or(1));
+  const char* why = nullptr;
+  if (reason == "torn") why = "heal.checkpoint-torn";
+  if (reason == "foreign") why = "heal.checkpoint-foreign";
+  if (reason == "several") why = "heal.checkpoint-of-several";
+  if (why == nullptr) return std::nullopt;
+  return Message{"heal.cannot-resume", {{"reason", nested({why, {{"detail", refusal.detail}}})}}};
+}
+
+Message refuse_at_floor(Count batch) {
+  return {batch > 1 ? "heal.batch-at-floor" : "heal.batch-at-one", {{"batch", batch}}};
 }
 
 Message refuse_overwriting(const std::string& path) {

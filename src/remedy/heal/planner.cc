@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "catalogue/causes.h"
+#include "diagnose/advice/phrases.h"
 #include "record/enum_names.h"
 #include "remedy/heal/gate.h"
 
@@ -20,12 +21,12 @@ using Outcome = std::variant<Plan, Message>;
 class Planner {
  public:
   Planner(const Case& failed, const HealOptions& options)
-      : case_(&failed), options_(&options), patient_(patient_of(*failed.diagnosis)) {}
+      : case_(&failed), options_(&options), patient_(failed.patient) {}
 
   [[nodiscard]] Outcome follow(const Cure& cure) const {
     if (options_->allowed && !options_->allowed->contains(cure.remedy))
       return Message{"heal.not-allowed", {{"remedy", name_of(cure.remedy)}}};
-    if (auto reason = refuse_remedy(cure.remedy, *case_, patient_)) return std::move(*reason);
+    if (auto reason = refuse_remedy(cure.remedy, *case_)) return std::move(*reason);
     Plan plan{.remedy = cure.remedy, .treatment = case_->treatment};
     switch (cure.remedy) {
       case Remedy::workers: return fewer_workers(cure, std::move(plan));
@@ -72,6 +73,30 @@ class Planner {
     return patient_.has_loaders && (!case_->treatment.loaders.any() || !case_->loaders.empty());
   }
 
+  // What a loader would be asked for if the job went by a file, and not by its flag.
+  [[nodiscard]] FlagCheck check_flag(Knob knob, Count value) const {
+    FlagCheck check{value};
+    for (const Setting& setting : case_->settings.at(knob)) {
+      const bool is_rival = !setting.file.empty() && !setting.key.starts_with('-') && !setting.secondary;
+      if (setting.value > value && (is_rival || knob == Knob::workers)) check.old.insert(setting.value);
+    }
+    return check;
+  }
+
+  [[nodiscard]] Outcome fewer_jobs(Plan plan) const {
+    const ProcessSeen* bearer = bearer_of(Knob::jobs);
+    const auto flag = bearer != nullptr ? find_setting(bearer->command, Knob::jobs) : std::nullopt;
+    const Count jobs = flag && flag->value > 0 ? flag->value : plan.treatment.loaders.most_jobs.value_or(patient_.workers);
+    if (jobs <= 1) return Message{"heal.no-workers-left"};
+    if (flag) {
+      plan.change = {"heal.change", {{"change", set_flag(*bearer, *flag, jobs / 2, plan)}}};
+    } else {
+      plan.treatment.loaders.most_jobs = jobs / 2;
+      plan.change = {"heal.change", {{"change", fmt::format("n_jobs {} -> {}", jobs, jobs / 2)}}};
+    }
+    return plan;
+  }
+
   // A loader without workers refuses to keep them, or to prefetch with them.
   void drop_worker_options(const ProcessSeen& bearer, Plan& plan, Words& changes) const {
     for (const Rewording& words : without_worker_options(bearer.command)) {
@@ -97,7 +122,10 @@ class Planner {
     }
     if (!changes.empty() && most == 0) drop_worker_options(*bearer, plan, changes);
     plan.change = {"heal.change", {{"change", fmt::format("{}", fmt::join(changes, ", "))}}};
+    if (!changes.empty() && patient_.has_loaders) plan.treatment.loaders.workers_flag = check_flag(Knob::workers, most);
     if (!changes.empty()) return plan;
+    const bool has_pool = patient_.has_joblib || (!patient_.has_loaders && bearer_of(Knob::jobs) != nullptr);
+    if (has_pool && patient_.workers > 0) return fewer_jobs(std::move(plan));
 
     const Count workers = given_to_loaders("num_workers").value_or(patient_.workers);
     if (workers == 0 && (patient_.workers == 0 || !settings.empty())) return Message{"heal.no-workers-left"};
@@ -107,14 +135,47 @@ class Planner {
     return plan;
   }
 
+  // The trainer's own word, or else that of a flag or a file that has its very name.
+  [[nodiscard]] std::optional<Count> batch_of_trainer(const std::string& key) const {
+    std::optional<Count> most;
+    for (const auto& note : case_->loaders) {
+      const bool is_for_evaluation = contains(note.name, "eval");
+      if (note.of_trainer && note.name.ends_with(key) && is_for_evaluation == patient_.was_evaluating)
+        most = std::max(most.value_or(0), note.given);
+    }
+    const auto& settings = case_->settings.at(Knob::batch_size);
+    const auto stated = std::ranges::find_if(settings, [&](const Setting& setting) {
+      return !setting.in_code && setting.name().ends_with(key) && setting.for_evaluation == patient_.was_evaluating;
+    });
+    return most || stated == settings.end() ? most : stated->value;
+  }
+
+  [[nodiscard]] Outcome smaller_batch_in_trainer(Plan plan) const {
+    const KnownTrainer& trainer = *patient_.trainer;
+    const bool evaluating = patient_.was_evaluating;
+    const std::string& key = evaluating ? trainer.evaluation_batch : trainer.batch;
+    if (const auto batch = batch_of_trainer(key); batch && *batch <= (evaluating ? 1 : options_->smallest_batch))
+      return refuse_at_floor(*batch);
+    TrainerChanges& changes = plan.treatment.trainer;
+    changes.trainer = &trainer;
+    const Count halvings = ++(evaluating ? changes.evaluation_halvings : changes.training_halvings);
+    plan.treatment.loaders.smallest_batch = options_->smallest_batch;
+    plan.change = {evaluating ? "heal.trainer-evaluation-batch" : "heal.trainer-batch",
+                   {{"trainer", trainer.name}, {"setting", key}, {"divisor", Count{1} << halvings}, {"accumulation", trainer.accumulation}}};
+    if (!evaluating) plan.caveat = {"heal.keeps-effective-batch"};
+    return plan;
+  }
+
   [[nodiscard]] Outcome smaller_batch(Plan plan) const {
+    if (case_->speaks_to_trainer) return smaller_batch_in_trainer(std::move(plan));
     if (const BatchFlags flags = batch_flags(timeline(), patient_); !flags.likeliest.empty())
       return smaller_batch_flag(*flags.bearer, flags.likeliest.front(), std::move(plan));
     if (!may_have_loaders()) return Message{"heal.batch-out-of-reach"};
     const auto batch = given_to_loaders("batch_size");
     if (case_->treatment.loaders.any() && !batch) return Message{"heal.batch-out-of-reach"};
-    if (batch && *batch <= options_->smallest_batch) return at_floor(*batch);
+    if (batch && *batch <= options_->smallest_batch) return refuse_at_floor(*batch);
     plan.treatment.loaders.batch_divisor *= 2;
+    plan.treatment.loaders.unless_trainer = patient_.trainer == nullptr;
     plan.treatment.loaders.smallest_batch = options_->smallest_batch;
     plan.change = {"heal.loader-batch", {{"divisor", plan.treatment.loaders.batch_divisor}}};
     plan.caveat = {"heal.changes-training"};
@@ -124,7 +185,7 @@ class Planner {
   [[nodiscard]] Outcome smaller_batch_flag(const ProcessSeen& bearer, const Setting& batch, Plan plan) const {
     const bool evaluating = batch.for_evaluation;
     const Count floor = evaluating ? 1 : options_->smallest_batch;
-    if (batch.value <= floor) return at_floor(batch.value);
+    if (batch.value <= floor) return refuse_at_floor(batch.value);
 
     const auto accumulation = evaluating ? std::nullopt : find_setting(bearer.command, Knob::accumulation);
     const auto global = evaluating ? std::nullopt : find_setting(bearer.command, Knob::global_batch);
@@ -147,12 +208,15 @@ class Planner {
     if (keeps_effective && accumulation)
       change += ", " + set_flag(bearer, *accumulation, effective / smaller, plan);
     plan.change = {"heal.change", {{"change", change}}};
-    if (!evaluating) plan.caveat = {keeps_effective ? "heal.keeps-effective-batch" : "heal.changes-training"};
+    if (evaluating) return plan;
+    plan.caveat = {keeps_effective ? "heal.keeps-effective-batch" : "heal.changes-training"};
+    LoaderChanges& loaders = plan.treatment.loaders;
+    if (auto check = check_flag(Knob::batch_size, smaller); patient_.has_loaders && !check.old.empty()) {
+      loaders.batch_flag = std::move(check);
+      loaders.flag_divisor *= 2;
+      loaders.smallest_batch = floor;
+    }
     return plan;
-  }
-
-  [[nodiscard]] static Message at_floor(Count batch) {
-    return {batch > 1 ? "heal.batch-at-floor" : "heal.batch-at-one", {{"batch", batch}}};
   }
 
   [[nodiscard]] Outcome no_pinning(Plan plan) const {
@@ -201,10 +265,14 @@ class Planner {
   Patient patient_;
 };
 
-const char* why_incurable(const Diagnosis& diagnosis) {
-  if (diagnosis.hog() == MemoryHog::leak) return "heal.leak";
-  if (diagnosis.cause() == cause::kExit) return "heal.work-is-done";
-  return kind_of_cause(diagnosis.cause()) == CauseKind::killed ? "heal.ended-on-purpose" : "heal.incurable";
+Message why_incurable(const Case& failed) {
+  const Diagnosis& diagnosis = *failed.diagnosis;
+  if (diagnosis.hog() == MemoryHog::leak && !failed.patient.was_evaluating) return {"heal.leak"};
+  if (diagnosis.cause() == cause::kExit) return {"heal.work-is-done"};
+  if (has_trait(diagnosis.cause(), CauseTrait::out_of_memory) && failed.patient.had_no_batch())
+    return {"heal.no-batch-yet", {{"doing", phase_phrase(failed.patient.phase.value_or(Phase::building))}}};
+  return {kind_of_cause(diagnosis.cause()) == CauseKind::killed ? "heal.ended-on-purpose" : "heal.incurable",
+          {{"cause", diagnosis.cause()}}};
 }
 
 }  // namespace
@@ -212,8 +280,11 @@ const char* why_incurable(const Diagnosis& diagnosis) {
 std::variant<Plan, Message> plan_next(const Case& failed, const HealOptions& options) {
   auto cures = cures_for(*failed.diagnosis);
   // Each resumed run gets as far again before it has leaked as much.
-  if (failed.diagnosis->hog() == MemoryHog::leak && options.resume_with)
+  if (failed.diagnosis->hog() == MemoryHog::leak && (options.resume_with || (failed.may_resume && !failed.patient.was_evaluating)))
     cures.push_back(cure_named("restart"));
+  // It is only a guess that such a crash was for want of memory.
+  if (failed.diagnosis->cause() == cause::kSegfault && !failed.patient.is_server && failed.timeline->run.attempts.size() > 1 && !cures.empty())
+    return Message{"heal.crashed-again"};
   const Planner planner(failed, options);
   std::optional<Message> first_reason;
   for (const Cure& cure : cures) {
@@ -222,8 +293,7 @@ std::variant<Plan, Message> plan_next(const Case& failed, const HealOptions& opt
     if (!first_reason || first_reason->id == "heal.used-up")
       first_reason = std::get<Message>(std::move(outcome));
   }
-  return first_reason.value_or(
-      Message{why_incurable(*failed.diagnosis), {{"cause", failed.diagnosis->cause()}}});
+  return first_reason.value_or(why_incurable(failed));
 }
 
 }  // namespace jobmedic

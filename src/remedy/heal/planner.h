@@ -18,6 +18,9 @@ struct HealOptions {
   bool from_scratch = false;
 };
 
+// As the user wrote them.
+using KnownSettings = std::map<Knob, std::vector<Setting>>;
+
 // The attempt that has just failed, and what went before it.
 struct Case {
   const Timeline* timeline;
@@ -29,6 +32,10 @@ struct Case {
   bool spans_nodes = false;                         // other processes of ours watch other parts of the job
   Count restarts_in_vain = 0;                       // in a row
   std::map<Remedy, std::vector<Effect>> effects{};  // on the memory, of each time that one was tried
+  KnownSettings settings{};
+  Patient patient{};
+  bool speaks_to_trainer = false;  // the patient has one that can be changed from inside
+  bool may_resume = false;         // from a checkpoint of that trainer's, with no flags from the user
 };
 
 struct Plan {

@@ -135,6 +135,12 @@ class Search {
 
 }  // namespace
 
+Bytes Saved::size() const {
+  Bytes total = 0;
+  for (const SavedFile& file : files) total += file.size;
+  return total;
+}
+
 SavedFiles::SavedFiles() {
   std::error_code deleted;
   guard_.job_folder = fs::current_path(deleted);
@@ -163,8 +169,7 @@ Saved SavedFiles::find(const Timeline& timeline, const Path& record) {
   Saved saved{.searched = !fields.empty() && fields.back() == "end"};
   for (std::size_t i = 0; i + 1 < fields.size(); i += 2) {
     const Path path = fields[i + 1];
-    saved.size += parse_int(fields[i]).value_or(0);
-    saved.files.push_back(path);
+    saved.files.push_back({path, parse_int(fields[i]).value_or(0)});
     const bool is_near = is_within(path.native(), guard_.job_folder.native());
     if (!saved.checkpoint && looks_like_checkpoint(path.native()))
       saved.checkpoint = printable((is_near ? path.lexically_relative(guard_.job_folder) : path).native());
@@ -182,15 +187,15 @@ std::optional<std::string> SavedFiles::keep_copies(const Saved& saved) const {
   if (saved.files.empty()) return std::nullopt;
   const int attempt = static_cast<int>(guard_.starts.size());
   const Apart copier = start_apart("jm-copy", [&](int answer) {
-    const auto failed = std::ranges::find_if_not(saved.files, [&](const std::string& path) {
-      return inside::keep_copy(guard_.copies.c_str(), attempt, path.c_str(), false);
+    const auto failed = std::ranges::find_if_not(saved.files, [&](const SavedFile& file) {
+      return inside::keep_copy(guard_.copies.c_str(), attempt, file.path.c_str(), false);
     });
     return write_all(answer, std::to_string(failed - saved.files.begin())) ? 0 : 1;
   });
   const auto patience = std::chrono::duration_cast<Millis>(std::chrono::nanoseconds(inside::kLongestCopying));
   const auto copied = static_cast<std::size_t>(
       parse_int(await_answer(copier, patience + kSearchPatience).value_or("")).value_or(0));
-  return copied < saved.files.size() ? std::optional(saved.files[copied]) : std::nullopt;
+  return copied < saved.files.size() ? std::optional(saved.files[copied].path) : std::nullopt;
 }
 
 Count SavedFiles::copies_kept() const {

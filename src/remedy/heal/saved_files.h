@@ -12,12 +12,18 @@
 
 namespace jobmedic {
 
+struct SavedFile {
+  std::string path;  // absolute
+  Bytes size = 0;
+};
+
 // What one attempt was found to have written, logs and caches aside.
 struct Saved {
   bool searched = false;                  // false if the disk did not answer
   std::optional<std::string> checkpoint;  // one that its name, or a line of output, shows to be that
-  Words files;                            // absolute
-  Bytes size = 0;
+  std::vector<SavedFile> files;
+
+  [[nodiscard]] Bytes size() const;
 };
 
 // Tells the preloaded library which files to copy before a later attempt changes them, and where to.

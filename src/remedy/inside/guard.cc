@@ -25,6 +25,7 @@ struct Orders {
   const char* job_folder = nullptr;
   const char* starts = nullptr;
   const char* alarm = nullptr;
+  const char* released = nullptr;
 };
 
 Orders& orders() {
@@ -37,7 +38,7 @@ Orders& orders() {
     const char* value = std::getenv(name);
     return value != nullptr ? ::strdup(value) : nullptr;
   };
-  const Orders given{copy(kCopies), copy(kJobFolder), copy(kStarts), copy(kAlarm)};
+  const Orders given{copy(kCopies), copy(kJobFolder), copy(kStarts), copy(kAlarm), copy(kReleased)};
   if (given.copies != nullptr && given.job_folder != nullptr && given.alarm != nullptr) orders() = given;
 }
 
@@ -64,6 +65,12 @@ void stop_before(const char* path) {
   ::kill(::getpid(), SIGKILL);
 }
 
+[[gnu::noinline]] bool is_released(const char* path) {
+  PathText twin{};
+  return orders().released != nullptr && std::snprintf(twin.data(), twin.size(), "%s%s", orders().released, path) > 0 &&
+         ::access(twin.data(), F_OK) == 0;
+}
+
 [[gnu::noinline]] void keep(int folder, const char* name, int attempt, bool only_appends) {
   const Descriptor file(static_cast<int>(::syscall(SYS_openat, folder, name, O_PATH | O_CLOEXEC)));
   std::array<char, 32> link{};
@@ -75,7 +82,7 @@ void stop_before(const char* path) {
     if (lies_in(path.data(), place)) return;
   }
   const bool expendable = is_expendable(path.data(), orders().job_folder);
-  if (expendable && only_appends) return;
+  if ((expendable && only_appends) || is_released(path.data())) return;
   if (!keep_copy(orders().copies, attempt, path.data(), expendable) && !expendable && !only_appends)
     stop_before(path.data());
 }

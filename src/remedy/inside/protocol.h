@@ -28,4 +28,7 @@ inline constexpr const char* kJobFolder = "JOBMEDIC_JOB_FOLDER";
 inline constexpr const char* kStarts = "JOBMEDIC_STARTS";
 inline constexpr const char* kAlarm = "JOBMEDIC_ALARM";
 
+// A folder that has, under its whole path, an empty twin of each file that a resumed trainer may remove.
+inline constexpr const char* kReleased = "JOBMEDIC_RELEASED";
+
 }  // namespace jobmedic::inside

@@ -29,7 +29,7 @@ class PatchingFinder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         spec: Any = None
         if name == "_jobmedic":
-            # In a folder of this name, its frames are not taken for the job's own code.
+            # In a zip file of this name, its frames are not taken for the job's own code.
             return importlib.machinery.PathFinder.find_spec(name, [os.path.join(HERE, "site-packages")])
         if name in PATCHERS:
             spec = importlib.machinery.PathFinder.find_spec(name, path)

@@ -3,8 +3,10 @@
 // Work that may be heavy, or never end, in a child that can be abandoned.
 
 #include <functional>
+#include <future>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -25,5 +27,19 @@ std::optional<std::string> await_answer(const Apart& child, Millis patience);
 
 // Runs a program from PATH, whose standard output is the answer.
 Apart start_program(const Words& command);
+
+// For work that is light, but may wait for a disk for ever. The result is not valid if the job has used up the
+// user's threads.
+template <class Work>
+std::future<std::invoke_result_t<Work>> on_a_thread(Work work) {
+  std::packaged_task<std::invoke_result_t<Work>()> task(std::move(work));
+  auto result = task.get_future();
+  try {
+    std::thread(std::move(task)).detach();
+  } catch (const std::system_error&) {
+    return {};
+  }
+  return result;
+}
 
 }  // namespace jobmedic

@@ -26,9 +26,10 @@ constexpr Millis kFrozenAfter = 3s;
 constexpr Millis kLongestExit = 500ms;
 constexpr Millis kSetUpTime = 30ms;  // no Python has a stack sooner
 
-Outcome conclude(const RunSetup& setup, Journal& journal, OutputFeed& feed, Reporter& reporter) {
+Outcome conclude(const RunSetup& setup, Journal& journal, OutputFeed& feed, FileFeed* files, Reporter& reporter) {
   Events events;
   feed.read_to_end(setup.clock.elapsed(), events);
+  if (files != nullptr) files->read_to_end(journal.timeline(), setup.clock.elapsed(), events);
   events.emplace_back(RunEnded{setup.clock.elapsed()});
   for (auto& event : events) journal.add(std::move(event));
   journal.close();
@@ -72,6 +73,7 @@ Recorder::Recorder(RunSetup& setup, Inbox& inbox, Errands& errands, const Link& 
       tree_(surroundings_.cgroups(), setup.mask),
       journal_(setup.folder, setup.mask, {.run = setup.header}),
       feed_(setup, {}),
+      files_(setup),
       reporter_(setup, feed_, &front),
       lookout_(tree_, pythons_, journal_, setup.mask, outside_of(setup), call_sampler(setup, errands)) {
   journal_.flush();          // no job starts without a record that opens
@@ -98,7 +100,7 @@ Outcome Recorder::record(int job_pid) {
     crash_desk_.finish(journal_);
     lookout_.finish();
   }
-  return conclude(*setup_, journal_, feed_, reporter_);
+  return conclude(*setup_, journal_, feed_, &files_, reporter_);
 }
 
 void Recorder::begin(int job_pid) {
@@ -156,6 +158,7 @@ void Recorder::tick(const std::vector<int>& ready) {
   if (suspicious || new_group || pace_.sample_due(now)) sample(now, events);
   if (suspicious) std::this_thread::sleep_for(kRelayLag);
   read_output(now, suspicious, events);
+  files_.update(journal_.timeline(), now, events);
   if (follow_leads(events)) sample(now, events);
 
   for (auto& snapshot : mail.snapshots) crash_desk_.receive(std::move(snapshot), tree_, now, events);
@@ -384,7 +387,7 @@ Outcome conclude_for_lost_recorder(RunSetup& setup, int job_pid, int wait_status
 
   OutputFeed feed(setup, timeline.progress_at(now));
   Reporter reporter(setup, feed);
-  return conclude(setup, journal, feed, reporter);
+  return conclude(setup, journal, feed, nullptr, reporter);
 }
 
 }  // namespace jobmedic

@@ -6,6 +6,7 @@
 #include "supervise/job/run_setup.h"
 #include "supervise/recorder/crash_desk.h"
 #include "supervise/recorder/errands.h"
+#include "supervise/recorder/file_feed.h"
 #include "supervise/recorder/gpu_watch.h"
 #include "supervise/recorder/inbox.h"
 #include "supervise/recorder/lookout.h"
@@ -49,6 +50,7 @@ class Recorder {
   ProcessTree tree_;
   Journal journal_;
   OutputFeed feed_;
+  FileFeed files_;
   Reporter reporter_;
   Pythons pythons_;
   Lookout lookout_;

@@ -1,9 +1,9 @@
+#include "supervise/helpers/apart.h"
 #include "supervise/recorder/settings_watch.h"
 
 #include <fmt/format.h>
 
 #include <filesystem>
-#include <thread>
 
 #include "diagnose/job/settings.h"
 #include "probe/settings/setting_files.h"
@@ -28,15 +28,9 @@ void SettingsWatch::begin(const ProcessSeen& program, std::span<const Frame> sta
   std::error_code gone;
   auto folder = leads.empty() ? "" : std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", program.pid), gone);
   if (folder.empty()) return;
-  std::packaged_task task([program, folder = std::move(folder), leads = std::move(leads)] {
+  reading_ = on_a_thread([program, folder = std::move(folder), leads = std::move(leads)] {
     return read_setting_files(program.id, folder, program.command, leads, is_a_setting);
   });
-  auto reading = task.get_future();
-  try {
-    std::thread(std::move(task)).detach();
-    reading_ = std::move(reading);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the job has used up the user's threads
-  }
 }
 
 void SettingsWatch::collect(const Timeline& timeline, Millis patience, Events& events) {

@@ -32,7 +32,12 @@ void TraitWatch::update(const Timeline& timeline, Millis now, Events& events) {
 void TraitWatch::look_at_software(const Timeline& timeline, const Usage& largest, Events& events) {
   if (largest.id == mapped_.id && largest.address_space < mapped_.address_space / 8 * 9) return;
   mapped_ = largest;
-  for (auto& trait : software_in(read_mappings(timeline.find(largest.id)->seen.pid), largest.id)) {
+  const int pid = timeline.find(largest.id)->seen.pid;
+  const bool is_sealed = timeline.run.attempts.size() == 1 && is_sealed_off(pid);
+  auto traits = software_in(read_mappings(pid), largest.id);
+  // One that has ended shows neither an environment nor mappings.
+  if (is_sealed && !traits.empty()) traits.push_back({largest.id, TraitKind::sealed, "environment"});
+  for (auto& trait : traits) {
     if (timeline.find(trait.kind, trait.name) == nullptr) events.emplace_back(std::move(trait));
   }
 }

@@ -109,7 +109,10 @@ def was_ours(earlier: str, now: str) -> bool:
 def own_folders(folders: "list[str]") -> "list[str]":
     own = {os.path.realpath(folder) for folder in folders}
     saved = [folder for folder in of_first_attempt("saved") if os.path.isdir(folder)]
-    own |= {earlier for earlier in saved for now in own if was_ours(earlier, now)}
+    earlier = {folder for folder in saved for now in own if was_ours(folder, now)}
+    if len(earlier) > len(own):
+        refuse("several", os.path.relpath(os.path.commonpath(sorted(earlier))))
+    own |= earlier
     return sorted(own.union(*(entry.get("folders", []) for entry in read_history())))
 
 
