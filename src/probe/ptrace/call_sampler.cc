@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/old_glibc.h"
+#include "probe/process/proc_files.h"
 #include "probe/ptrace/timed_reader.h"
 #include "probe/threads/holdings.h"
 #include "probe/threads/sockets.h"
@@ -28,6 +29,8 @@ constexpr Millis kSampleFor = kLongestCallSample - 30ms;  // the rest is for let
 constexpr Millis kReadFor = kLongestCallSample - 15ms;
 constexpr Millis kLongestPreparation = 1s;
 constexpr std::size_t kMostFiles = 2000;
+constexpr std::int64_t kLeastRunNanoseconds = 1'000'000;
+constexpr Count kTellingCalls = 16;
 constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr int kInterruptStop = SIGTRAP | (PTRACE_EVENT_STOP << 8);
 
@@ -132,7 +135,21 @@ struct Tracee {
   Tally tally{};
   std::optional<RawThread> stack{};
   bool held = true;
+  std::optional<std::int64_t> ran_before{};  // only of a thread that wanted to run
 };
+
+std::optional<std::int64_t> nanoseconds_run(ThreadKey key) {
+  const std::string text = read_thread_file(key, "schedstat").value_or("");
+  const auto ran = parse_int(text.substr(0, text.find(' ')));
+  return ran > 0 ? ran : std::nullopt;  // a kernel that does not count says 0
+}
+
+std::optional<CallSample> calls_of(const Tracee& tracee) {
+  CallSample calls = tracee.tally.summary();
+  const auto ran = tracee.ran_before && calls.file_calls < kTellingCalls ? nanoseconds_run(tracee.key) : std::nullopt;
+  if (ran && *ran - tracee.ran_before.value_or(0) < kLeastRunNanoseconds) return std::nullopt;
+  return calls;
+}
 
 bool is_safe_to_interrupt(ThreadKey key) {
   const auto text = read_thread_file(key, "syscall");
@@ -184,6 +201,10 @@ std::vector<Sampled> sample(const std::vector<ThreadKey>& threads, bool traced) 
         reader.read(prepared_by, [key] { return std::make_shared<const Mappings>(read_mappings(key.pid)); });
     if (mappings) tracees.push_back({key, std::move(*mappings)});
   }
+  for (auto& tracee : tracees) {
+    const auto status = parse_stat(read_thread_file(tracee.key, "stat").value_or(""));
+    if (status && status->state == 'R') tracee.ran_before = nanoseconds_run(tracee.key);
+  }
   const Stopwatch watch;
   const Deadline deadline = deadline_in(kReadFor);
   // The answer soon goes stale, so it is read in place unless the whole job depends on this thread. Only an
@@ -206,7 +227,7 @@ std::vector<Sampled> sample(const std::vector<ThreadKey>& threads, bool traced) 
   std::vector<Sampled> samples;
   samples.reserve(tracees.size());
   for (auto& tracee : tracees)
-    samples.push_back({tracee.key, tracee.tally.summary(), std::move(tracee.stack)});
+    samples.push_back({tracee.key, calls_of(tracee), std::move(tracee.stack)});
   return samples;
 }
 

@@ -10,7 +10,7 @@ namespace jobmedic {
 
 struct Sampled {
   ThreadKey key;
-  CallSample calls;
+  std::optional<CallSample> calls;  // empty if it hardly got a core, as on a crowded machine
   std::optional<RawThread> stack;
 };
 

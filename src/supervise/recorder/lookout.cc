@@ -16,8 +16,6 @@ constexpr Millis kSecondLookAfter = 240ms;
 constexpr Millis kFirstSamplePause = 2s;
 constexpr Millis kLongestSamplePause = 10min;
 
-// On a crowded machine a thread may get no core while it is sampled, so a sample without calls proves little.
-constexpr Millis kFreshSample = 5s;
 bool saw_file_calls(const Actor& actor) { return actor.calls().file_calls > 0; }
 
 }  // namespace
@@ -161,14 +159,11 @@ bool Lookout::sample(const Stall& stall, Survey& survey, Millis now) {
   sampled_stacks_.clear();
   for (auto& [key, calls, stack] : sampler_(keys)) {
     if (stack) sampled_stacks_[key.pid][key.tid] = std::move(*stack);
-    calls.path = mask_->mask_text(std::move(calls.path));
+    if (!calls) continue;
+    calls->path = mask_->mask_text(std::move(calls->path));
     auto& threads = std::ranges::find(survey.processes, key.pid, &ProcessView::pid)->threads;
-    auto& known = std::ranges::find(threads, key.tid, &ThreadView::tid)->calls;
-    if (calls.file_calls > 0) saw_calls_at_ = now;
-    if (calls.file_calls == 0 && known && known->file_calls > 0 && now - saw_calls_at_ <= kFreshSample)
-      continue;
-    surveyor_.note_calls(key, calls);
-    known = calls;
+    surveyor_.note_calls(key, *calls);
+    std::ranges::find(threads, key.tid, &ThreadView::tid)->calls = calls;
   }
   return true;
 }

@@ -62,7 +62,6 @@ class Lookout {
   Millis looked_at_ = -1h;
   Millis next_sample_{};
   Millis sample_pause_{};
-  Millis saw_calls_at_{};
   Standing recorded_;
   bool awaits_second_look_ = false;
   Millis stalled_since_{};
