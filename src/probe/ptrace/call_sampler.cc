@@ -146,7 +146,8 @@ std::optional<std::int64_t> nanoseconds_run(ThreadKey key) {
 
 std::optional<CallSample> calls_of(const Tracee& tracee) {
   CallSample calls = tracee.tally.summary();
-  const auto ran = tracee.ran_before && calls.file_calls < kTellingCalls ? nanoseconds_run(tracee.key) : std::nullopt;
+  const auto ran =
+      tracee.ran_before && calls.file_calls < kTellingCalls ? nanoseconds_run(tracee.key) : std::nullopt;
   if (ran && *ran - tracee.ran_before.value_or(0) < kLeastRunNanoseconds) return std::nullopt;
   return calls;
 }
@@ -177,8 +178,11 @@ bool serve(Tracee& tracee, bool go_on, bool traced, TimedReader& reader, Deadlin
       return copy_stack(key.tid, start, LiveMemory(key.pid), *mappings, 64 * kKiB);
     };
     // The registers alone stand for a stack that does not answer, so that nobody tries it again.
-    if (!tracee.stack)
-      tracee.stack = reader.read(deadline, copy).value_or(RawThread{.tid = tid, .registers = *registers});
+    if (!tracee.stack) tracee.stack = reader.read(deadline, copy);
+    if (!tracee.stack) {
+      tracee.stack = RawThread{.tid = tid, .registers = *registers};
+      tracee.ran_before.reset();  // it waited for us, not for a core
+    }
     if (stop.si_code == kSyscallStop) tally_call(tracee, parse_call_stop(set), reader, deadline);
   }
   tracee.held = ours && go_on;
@@ -226,8 +230,7 @@ std::vector<Sampled> sample(const std::vector<ThreadKey>& threads, bool traced) 
   }
   std::vector<Sampled> samples;
   samples.reserve(tracees.size());
-  for (auto& tracee : tracees)
-    samples.push_back({tracee.key, calls_of(tracee), std::move(tracee.stack)});
+  for (auto& tracee : tracees) samples.push_back({tracee.key, calls_of(tracee), std::move(tracee.stack)});
   return samples;
 }
 
