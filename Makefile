@@ -111,7 +111,7 @@ bench: build $(VENV)/ready
 	python3 bench/merge.py build/jobmedic
 	python3 bench/stacks.py build/jobmedic $(VENV)/bin/py-spy $(FRAMEWORKS)/torch/bin/python
 	$(VENV)/bin/python bench/data.py build/jobmedic
-	python3 bench/fit.py build/jobmedic $(FRAMEWORKS)/torch/bin/python
+	python3 bench/fit.py build/jobmedic $(FRAMEWORKS)
 
 lint: build/build.ninja $(VENV)/ready
 	@$(call newest,clang-format) --dry-run --Werror $(CXX_FILES)

@@ -119,11 +119,13 @@ std::string render_fit(const Fit& fit, const Style& style) {
   Rows rows;
   if (fit.host) rows.emplace_back("label.host", describe("fit.peak", *fit.host));
   if (fit.gpu) rows.emplace_back("label.gpu", describe("fit.peak", *fit.gpu));
-  if (const auto& load = fit.largest_batch)
-    rows.emplace_back("label.safe",
-                      about(load->workers ? "fit.largest-batch-with" : "fit.largest-batch", *load));
+  if (const auto& load = fit.largest_batch) {
+    const Message safe = about(load->workers ? "fit.largest-batch-with" : "fit.largest-batch", *load);
+    rows.push_back({"label.safe", {fit.is_checked ? "fit.checked" : "fit.unchecked", {{"what", nested(safe)}}}});
+  }
   if (const auto& load = fit.largest_workers)
     rows.emplace_back("label.safe", about(load->batch ? "fit.most-workers-with" : "fit.most-workers", *load));
+  if (fit.change) rows.emplace_back("label.fix", fit.change->message);
   for (const Note& warning : fit.warnings) rows.emplace_back("label.warning", warning.message);
   std::string text = render_notice(fit_summary(fit), rows, style) + render_gaps(fit.gaps, style);
   if (fit.host) text += render_chart(fit, *fit.host, false, style);

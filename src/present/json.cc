@@ -210,7 +210,8 @@ std::string fit_json(const Fit& fit) {
     probes.back().update(Json{{"host", probe.host},
                               {"gpu", or_null(probe.gpu)},
                               {"tight_heap", probe.load.tight_heap},
-                              {"steps", probe.steps},
+                              {"check", probe.is_check},
+{"steps", probe.steps},
                               {"end", name_of(probe.end)}});
   }
   return dump({{"schema", kSchema},
@@ -221,6 +222,9 @@ std::string fit_json(const Fit& fit) {
                {"gpu", outlook_json(fit.gpu)},
                {"largest_batch", load_json(fit.largest_batch)},
                {"most_workers", load_json(fit.largest_workers)},
+               {"checked", fit.is_checked},
+               {"settings", settings_json(fit.batch_setting ? std::vector{*fit.batch_setting} : std::vector<ShownSetting>{})},
+               {"fixes", notes_json(fit.change ? std::vector{*fit.change} : std::vector<Note>{}, {})},
                {"probes", probes},
                {"warnings", notes_json(fit.warnings, {})},
                {"gaps", notes_json(fit.gaps, {})}});

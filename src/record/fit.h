@@ -35,6 +35,7 @@ struct Probe {
   Count steps = 0;
   Millis took{};
   bool still_rising = false;
+  bool is_check = false;  // of a batch that the others had shown to be safe
   double spread = 1;  // its largest batch, or step, over its usual one
 };
 
@@ -63,6 +64,9 @@ struct Fit {
   std::optional<Outlook> gpu{};
   std::optional<Load> largest_batch{};    // that is safe; with fewer workers if need be
   std::optional<Load> largest_workers{};  // at the wanted batch
+  bool is_checked = false;                // a probe ran at the largest safe batch, or above
+  std::optional<ShownSetting> batch_setting{};
+  std::optional<Note> change{};  // of that setting, to the safe batch
   std::vector<Note> warnings{};
   std::vector<Note> gaps{};
 };

@@ -13,14 +13,14 @@ std::optional<Setting> first_setting(const std::vector<Setting>& settings, Test 
   return found != settings.end() ? std::optional(*found) : std::nullopt;
 }
 
+}  // namespace
+
 ShownSetting show_setting(const char* name, const Setting& setting) {
   if (!setting.file.empty())
     return {name, setting.value, setting.in_code ? "code" : "file", setting.name(), setting.file, setting.line};
   const std::string key = setting.name();
   return {name, setting.value, key.starts_with('-') ? "flag" : "override", key, setting.script, {}};
 }
-
-}  // namespace
 
 std::vector<Setting> SettingsInForce::all(Knob knob) const {
   std::vector<Setting> settings;

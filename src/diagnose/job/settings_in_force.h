@@ -7,6 +7,8 @@
 
 namespace jobmedic {
 
+ShownSetting show_setting(const char* name, const Setting& setting);
+
 class SettingsInForce {
  public:
   // Both must outlive it. Of a log, only the settings that it states are known.

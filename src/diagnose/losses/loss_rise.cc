@@ -14,7 +14,7 @@ constexpr double kStillUp = 1.25;
 
 // Near zero, a few hard batches double a loss.
 constexpr double kLeastRiseOfSmallLoss = 0.02;
-constexpr double kLeastRise = 0.1;
+constexpr double kLeastRiseOfLoss = 0.1;
 constexpr double kShareOfFirstValue = 0.05;
 
 constexpr Count kValuesBeyondNoise = 50;
@@ -58,7 +58,7 @@ bool has_risen(const LossSeries& series, Patience patience) {
   if (!series.rise || series.trial || series.bad_at_end > 0 || series.means.empty()) return false;
   const LossRise& rise = *series.rise;
   const double height = rise.level - rise.before;
-  const double least = std::clamp(series.means.front() * kShareOfFirstValue, kLeastRiseOfSmallLoss, kLeastRise);
+  const double least = std::clamp(series.means.front() * kShareOfFirstValue, kLeastRiseOfSmallLoss, kLeastRiseOfLoss);
   const double noise = rise.spread * (rise.values >= kValuesBeyondNoise ? 2 : 3.5);
   return rise.values >= values_wanted(series, rise, patience) && height >= std::max(least, noise) &&
          std::max(rise.after, rise.level) >= kRisen * rise.before &&

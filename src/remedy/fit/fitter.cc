@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/signal_names.h"
+#include "diagnose/advice/phrases.h"
+#include "diagnose/job/settings_in_force.h"
 #include "probe/process/process_handle.h"
 #include "remedy/fit/prediction.h"
 
@@ -19,6 +21,19 @@ namespace {
                           : fmt::format("exited with status {}", WEXITSTATUS(status)),
       load.batch ? fmt::format(" in a probe with a batch of {}", *load.batch) : " in a probe",
       failure.last_lines.empty() ? "none" : fmt::format("{}", fmt::join(failure.last_lines, " | "))));
+}
+
+bool is_telling(const Probe& check, const std::vector<Probe>& probes) {
+  constexpr Count kWholeStep = 2;
+  const Count fewest = std::ranges::min(probes, {}, &Probe::steps).steps;
+  return check.end == ProbeEnd::too_big || check.steps >= std::min(kWholeStep, fewest) + (check.end == ProbeEnd::timed_out ? 1 : 0);
+}
+
+void name_the_batch(const std::optional<Setting>& setting, Fit& fit) {
+  if (!setting) return;
+  fit.batch_setting = show_setting("batch_size", *setting);
+  if (fit.fits != Fits::yes && fit.largest_batch && fit.largest_batch->batch < setting->value)
+    fit.change = change_advice(*setting, fit.largest_batch->batch.value_or(1));
 }
 
 Load wanted_of(const Load& given, const Load& asked) {
@@ -54,7 +69,22 @@ std::variant<Fit, Interruption> fit_job(const FitOptions& options,
     throw Error(
         "--workers cannot be tried: the job has no flag for them, and no PyTorch or Paddle data loader that "
         "has any");
-  Fit fit = predict(wanted(), std::move(probes), options.host_limit.value_or(*room), options.gpu_limit);
+  const Bytes limit = options.host_limit.value_or(*room);
+  Fit fit = predict(wanted(), probes, limit, options.gpu_limit);
+  while (const auto load = next_check(fit, room_in_memory().value_or(0))) {
+    ProbeResult result = run_probe(laboratory, *load);
+    if (const auto* interruption = std::get_if<Interruption>(&result)) return *interruption;
+    // A batch may be more than the data set has, or too slow to show a whole step.
+    auto* check = std::get_if<Probe>(&result);
+    if (check == nullptr) break;
+    check->is_check = true;
+    on_probe(*check);
+    if (!is_telling(*check, probes)) break;
+    probes.push_back(*check);
+    fit = predict(wanted(), probes, limit, options.gpu_limit);
+  }
+  hold_to_checks(fit);
+  name_the_batch(laboratory.knobs.batch_setting(), fit);
   if (!fit.gpu && options.gpu_limit) fit.gaps.push_back({{"fit.no-gpu"}});
   return fit;
 }

@@ -12,10 +12,21 @@ namespace {
 
 constexpr std::size_t kMostProbes = 12;
 constexpr Count kFarthest = 16;  // times the largest probe, beyond which nothing is called safe
+constexpr Count kMostChecks = 3;
+constexpr double kWorthAnotherCheck = 1.1;  // times the batch of the last
+constexpr double kShareOfRoomForCheck = 0.85;
 constexpr Count kMostWorkers = 64;
 constexpr double kWideSpread = 1.3;
 
 bool had_room(const Probe& probe) { return probe.end != ProbeEnd::too_big; }
+
+Count farthest_batch(const std::vector<Probe>& probes) {
+  Count largest = 0;
+  for (const Probe& probe : probes) {
+    if (had_room(probe) && !probe.is_check) largest = std::max(largest, probe.load.batch.value_or(0));
+  }
+  return kFarthest * largest;
+}
 
 bool is_at_least(const Load& load, const Load& other) {
   return load.batch >= other.batch && load.workers >= other.workers;
@@ -120,7 +131,7 @@ class Prophet {
     };
     const Fits predicted = std::max(within(host_, host_limit_), gpu_ ? within(*gpu_, gpu_limit_) : Fits::yes);
     const bool unproven =
-        is_ruled_out(load, *probes_) || load.batch > kFarthest * host_.largest_batch_probed();
+        is_ruled_out(load, *probes_) || load.batch > farthest_batch(*probes_);
     return std::max(predicted, unproven ? Fits::perhaps : Fits::yes);
   }
 
@@ -139,7 +150,7 @@ class Prophet {
   [[nodiscard]] std::optional<Load> largest_batch(Load load) const {
     if (!load.batch) return std::nullopt;
     for (;; load.workers = load.workers.value_or(0) / 2) {
-      const auto found = largest(load, &Load::batch, 1, kFarthest * host_.largest_batch_probed());
+      const auto found = largest(load, &Load::batch, 1, farthest_batch(*probes_));
       if (found || load.workers <= 0 || !host_.knows_workers()) return found;
     }
   }
@@ -176,6 +187,35 @@ std::optional<Load> next_probe(const Load& wanted, const std::vector<Probe>& pro
   const auto loads = ladder(wanted, probes);
   const auto next = first_untried(loads);
   return next ? next : first_untried(tight_heap_probes(loads, probes));
+}
+
+std::optional<Load> next_check(const Fit& fit, Bytes room) {
+  if (!fit.largest_batch || std::ranges::count_if(fit.probes, &Probe::is_check) >= kMostChecks) return std::nullopt;
+  const GrowthModel host(fit.probes, GrowthModel::Memory::host);
+  const Count proven = host.largest_batch_probed();
+  Load load = fit.fits == Fits::yes && fit.wanted.batch > proven ? fit.wanted : *fit.largest_batch;
+  for (const Probe& probe : fit.probes) {
+    if (probe.is_check && !had_room(probe)) load.batch = std::min(load.batch.value_or(0), (proven + probe.load.batch.value_or(0)) / 2);
+  }
+  const double least = static_cast<double>(proven) * (fit.probes.back().is_check && load != fit.wanted ? kWorthAnotherCheck : 1);
+  const auto is_within_room = [&](const GrowthModel& model, Bytes free) {
+    return static_cast<double>(model.at(load).expected) <= kShareOfRoomForCheck * static_cast<double>(free);
+  };
+  const auto gpu_room = fit.probes.front().gpu_room;
+  const bool has_room = is_within_room(host, room) &&
+                        (!fit.gpu || !gpu_room || is_within_room(GrowthModel(fit.probes, GrowthModel::Memory::gpu), *gpu_room));
+  return static_cast<double>(load.batch.value_or(0)) > least && has_room ? std::optional(load) : std::nullopt;
+}
+
+void hold_to_checks(Fit& fit) {
+  if (!fit.largest_batch) return;
+  const Count proven = GrowthModel(fit.probes, GrowthModel::Memory::host).largest_batch_probed();
+  std::optional<Count>& safe = fit.largest_batch->batch;
+  const bool has_failed = std::ranges::any_of(fit.probes, [](const Probe& probe) { return probe.is_check && !had_room(probe); });
+  if (has_failed && fit.wanted.batch > proven) fit.fits = std::max(fit.fits, Fits::perhaps);
+  const bool is_near = static_cast<double>(safe.value_or(0)) <= kWorthAnotherCheck * static_cast<double>(proven);
+  if (has_failed || (is_near && (fit.fits != Fits::yes || fit.wanted.batch <= proven))) safe = std::min(safe.value_or(0), proven);
+  fit.is_checked = safe <= proven;
 }
 
 Fit predict(const Load& wanted, std::vector<Probe> probes, Bytes host_limit, std::optional<Bytes> gpu_limit) {

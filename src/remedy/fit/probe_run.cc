@@ -127,21 +127,24 @@ class ProbeRun {
     for (const int pid : alive) {
       const auto line = read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
       const auto words = split(line, '\0');
-      discovered = lab_->knobs.learn_from_process({words.begin(), words.end()}) || discovered;
+      const Words command(words.begin(), words.end());
+      lab_->knobs.learn_from_files(pid, command);
+      discovered = lab_->knobs.learn_from_process(command) || discovered;
     }
+    accumulation_ = lab_->knobs.accumulation();
     meter_.follow(alive);
     gpus_.read(pids_, probe_);
     if (const auto room = room_in_memory()) ceiling_ = meter_.read().now + *room;
     notes_ = lab_->reach.read_notes();
     next_look_ = clock_.elapsed() + std::max(kLook, spent.elapsed() * 5);
-    return lab_->knobs.learn_from_loaders(notes_.settings) || discovered;
+    return lab_->knobs.learn_from_loaders(notes_.settings, probe_.load) || discovered;
   }
 
   // Returns whether there is room to go on.
   bool glance() {
     const auto [now, highest] = meter_.read();
     probe_.host = std::max(probe_.host, highest);
-    const Count batches = (std::ssize(notes_.batches) - 1) / lab_->knobs.accumulation();
+    const Count batches = (std::ssize(notes_.batches) - 1) / accumulation_;
     const Count before = std::exchange(probe_.steps, std::max(batches, output_.training_steps()));
     least_in_step_ = std::min(least_in_step_, now);
     if (probe_.steps > before) {
@@ -174,7 +177,7 @@ class ProbeRun {
     }
     const bool killed =
         WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 128 + SIGKILL;
-    if (lab_->knobs.learn_from_loaders(lab_->reach.read_notes().settings)) return Discovery{};
+    if (lab_->knobs.learn_from_loaders(lab_->reach.read_notes().settings, probe_.load)) return Discovery{};
     if (killed || (status != 0 && output_.ran_out_of_memory())) return conclude(ProbeEnd::too_big);
     if (status != 0) return Failure{status, output_.last_lines()};
     probe_.steps = std::max(probe_.steps, output_.training_steps());
@@ -214,6 +217,7 @@ class ProbeRun {
   Level level_;
   Millis next_look_{};
   std::optional<Millis> first_step_at_;
+  Count accumulation_ = 1;
   Bytes held_ = 0;
   Bytes least_in_step_ = 0;
   Bytes ceiling_ = 0;  // what the job could hold at most
