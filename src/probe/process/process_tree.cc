@@ -156,7 +156,7 @@ ProcessId ProcessTree::add_traced(int pid, int parent_pid, const Words& command,
 
 // Reads what seldom changes: often at first, when a process sets itself up, then rarely.
 void ProcessTree::review(Member& member, const ProcStat& stat, Millis now, Events& events) {
-  member.settled = member.settled || has_settled(stat, now - member.seen.time);
+  member.settled = member.settled || has_settled(stat, member.usage, now - member.seen.time);
   const bool replaced = stat.image != member.image || stat.name != member.name;
   if (!member.handle || stat.address_space == 0 || (!replaced && now < member.next_review)) return;
   member.image = stat.image;

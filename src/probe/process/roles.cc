@@ -95,9 +95,10 @@ Role role_of(const ProcessSeen& process, std::string_view name, bool exec_since_
   return process.rank && !inherited ? Role::rank : Role::main;
 }
 
-bool has_settled(const ProcStat& stat, Millis age) {
-  return !stat.exec_since_fork &&
-         (stat.state == 'S' || stat.threads > 1 || stat.cpu > kMostCpuBeforeExec || age > kLongestWayToExec);
+bool has_settled(const ProcStat& stat, const std::optional<Usage>& earlier, Millis age) {
+  const bool has_grown = earlier && stat.address_space > earlier->address_space + kMiB;
+  return !stat.exec_since_fork && (has_grown || stat.state == 'S' || stat.threads > 1 ||
+                                   stat.cpu > kMostCpuBeforeExec || age > kLongestWayToExec);
 }
 
 bool failed_to_exec(const ProcessEnded& end, Millis age) {

@@ -17,8 +17,9 @@ std::optional<int> world_size_in_environment(const Environment& environment);
 Role role_of(const ProcessSeen& process, std::string_view name, bool exec_since_fork,
              const ProcessSeen* parent);
 
-// Whether a forked child has shown that it is not on its way to an exec, which neither sleeps nor computes.
-bool has_settled(const ProcStat& stat, Millis age);
+// Whether a forked child has shown that it is not on its way to an exec, which does not sleep, compute or
+// grow.
+bool has_settled(const ProcStat& stat, const std::optional<Usage>& earlier, Millis age);
 
 // Whether a forked child ended as one does whose exec has failed.
 bool failed_to_exec(const ProcessEnded& end, Millis age);

@@ -110,6 +110,16 @@ TEST(Roles, RanksComeFromLaunchersNotFromBatchScripts) {
             Role::launcher);
 }
 
+TEST(Roles, AForkThatTakesOnMemoryIsNotOnItsWayToAnExec) {
+  ProcStat fork;
+  fork.state = 'R';
+  fork.exec_since_fork = false;
+  fork.address_space = 80 * kMiB;
+  EXPECT_TRUE(has_settled(fork, Usage{.address_space = 20 * kMiB}, 10ms));
+  EXPECT_FALSE(has_settled(fork, Usage{.address_space = 80 * kMiB}, 10ms));
+  EXPECT_FALSE(has_settled(fork, std::nullopt, 10ms));
+}
+
 TEST(CommandLine, NamesTheProgram) {
   EXPECT_EQ(program_of({"/usr/bin/python3.11", "-u", "-X", "dev", "src/train.py", "-m", "x"}), "train.py");
   EXPECT_EQ(program_of({"python", "-um", "pkg.main"}), "pkg.main");
