@@ -88,3 +88,69 @@ def test_fit_says_when_inputs_vary(medic):
     assert "differ in size" in warnings_of(
         fit(medic, loading("torch", batch=8, workers=0, floats=1000, longer=2000))
     )
+
+
+CONFIGURED = """
+    import json, time, torch
+    class Clips(torch.utils.data.Dataset):
+        table = None
+        def __len__(self):
+            return 400
+        def __getitem__(self, index):
+            self.table = self.table or b"1" * (250 << 20)
+            return torch.ones(4)
+    config = json.load(open("config.json"))
+    for step, batch in enumerate(torch.utils.data.DataLoader(Clips(), **config["loader"])):
+        activations = b"2" * (config["each"] * len(batch) << 20)
+        time.sleep(0.05)
+        print(f"step {step} loss {1 / (step + 1):.4f}", flush=True)
+        del activations
+    """
+
+
+def configured(medic, each, **loader):
+    medic.file("config.json", json.dumps({"each": each, "loader": loader}, indent=1))
+    return [PYTHONS["torch"], medic.file("job.py", CONFIGURED), "--batch_size", "8", "--num_workers", "4"]
+
+
+def test_workers_that_ignore_their_flag(medic, memory_group):
+    result = heal(medic, configured(medic, 0, batch_size=8, num_workers=4), under=memory_group(1000).enter, timeout=SLOW)
+    assert (result.status, len(attempts_of(result))) == (0, 2)
+    assert b"in config.json, line 5, change loader.num_workers from 4 to 2" in result.err
+    assert b"leave --num_workers as it is" in result.err
+
+
+def test_a_batch_that_ignores_its_flag(medic, memory_group):
+    result = heal(medic, configured(medic, 20, batch_size=40), under=memory_group(1000).enter, timeout=SLOW)
+    assert (result.status, b"change loader.batch_size from 40 to 20" in result.err) == (0, True)
+
+
+def test_fit_goes_by_the_file_that_the_job_goes_by(medic):
+    answer = fit(medic, configured(medic, 20, batch_size=40)[:-2], "--memory", "1000M")
+    assert (answer["requested"]["batch_size"], answer["fits"], answer["checked"]) == (40, "no", True)
+    assert "in config.json, line 4, change loader.batch_size from 40 to " in answer["fixes"][0]["text"]
+
+
+def test_a_pool_of_joblib_that_is_sized_in_code(medic, memory_group):
+    job = """
+        import time, joblib
+        def work(index):
+            table = b"1" * (200 << 20)
+            time.sleep(1)
+            return len(table)
+        joblib.Parallel(n_jobs=4)(joblib.delayed(work)(index) for index in range(4))
+        """
+    result = heal(medic, [PYTHONS["torch"], medic.file("job.py", job)], under=memory_group(700).enter, timeout=SLOW)
+    assert (result.status, b"change n_jobs from 4 to 2" in result.err) == (0, True)
+
+
+def test_a_paddle_loader_that_cannot_pin_is_kept_on_the_host(medic):
+    job = """
+        import paddle
+        loader = paddle.io.DataLoader(paddle.io.TensorDataset([paddle.ones([8, 2])]), batch_size=2)
+        print(len(list(loader)), "batches", loader.places, flush=True)
+        if loader.use_buffer_reader:
+            raise MemoryError("ResourceExhaustedError: cudaHostAlloc failed. Cannot allocate 1024 bytes in CUDAPinnedPlace")
+        """
+    result = heal(medic, [PYTHONS["paddle"], medic.file("job.py", job)], "--remedies", "pinning", timeout=SLOW)
+    assert (result.status, b"places=paddle.CPUPlace()" in result.err) == (0, True)

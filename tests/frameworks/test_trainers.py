@@ -88,3 +88,29 @@ def test_a_loader_worker_that_deadlocks(medic, trainer, output):
     assert job.run.await_cause() == "hang.deadlock"
     assert "look_up (trainer_parts.py:" in str(job.run.verdict())
     os.killpg(job.run.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("logger", ["TensorBoardLogger", "CSVLogger"])
+@pytest.mark.parametrize("nan_from", [100, 999])
+def test_a_loss_that_lightning_writes_only_to_a_file(medic, logger, nan_from):
+    job = f"""
+        import lightning, torch
+        class Module(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.net = torch.nn.Linear(16, 4)
+            def training_step(self, x):
+                loss = torch.nn.functional.cross_entropy(self.net(x), x[:, :4].argmax(1))
+                self.log("train_loss", loss if self.global_step < {nan_from} else torch.nan)
+                return loss
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), 0.1)
+        logger = lightning.pytorch.loggers.{logger}("logs")
+        trainer = lightning.Trainer(max_epochs=2, accelerator="cpu", logger=logger, log_every_n_steps=5)
+        trainer.fit(Module(), torch.utils.data.DataLoader(torch.randn(1600, 16), batch_size=8))
+        """
+    result = medic.run([TORCH, medic.file("job.py", job)], timeout=SLOW)
+    cause = "loss.nan" if nan_from == 100 else "none"
+    result.expect(cause)
+    assert (result.verdict["warnings"], list(result.verdict["progress"]["losses"])) == ([], ["train_loss"])
+    medic.read_files("logs").expect(cause)

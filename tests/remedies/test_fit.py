@@ -35,10 +35,12 @@ def test_the_prediction_holds_and_the_largest_batch_runs(medic, memory_group, in
     assert (answer["fits"], answer["requested"]) == ("no", {"batch_size": 32, "workers": None})
     assert answer["host"]["low"] < (40 + 32 * 16 + 8) * MIB < answer["host"]["high"]
     assert answer["host"]["expected"] == pytest.approx((40 + 32 * 16 + 8) * MIB, rel=0.03)
-    assert (max(probe["batch_size"] for probe in answer["probes"]), answer["warnings"]) == (8, [])
-    assert [probe["tight_heap"] for probe in answer["probes"]] == [False, False, False, True]
+    small = [probe for probe in answer["probes"] if not probe["check"]]
+    assert (max(probe["batch_size"] for probe in small), answer["warnings"]) == (8, [])
+    assert [probe["tight_heap"] for probe in small] == [False, False, False, True]
     largest = answer["largest_batch"]["batch_size"]
-    assert 16 <= largest <= 21
+    assert 16 <= largest <= min(21, answer["probes"][-1]["batch_size"])
+    assert (answer["checked"], f"use --batch_size {largest} in" in answer["fixes"][0]["text"]) == (True, True)
     medic.run(trainer(f"--hold 40 --batch_size {largest}"), under=memory_group(400).enter).expect("none")
 
 
@@ -119,6 +121,18 @@ def test_growth_that_hides_below_the_optimisers_peak_is_covered(medic):
     assert "may hide steeper growth" in warnings_of(answer)
     assert answer["host"]["low"] < 640 * MIB < answer["host"]["high"]
     assert 12 <= answer["largest_batch"]["batch_size"] < 500 / 20
+
+
+def test_growth_that_begins_past_the_small_probes_is_caught_by_the_check(medic):
+    job = stepping(medic, "kept = None; kept = b'1' * (max(batch * 4, (batch - 12) * 40) << 20)", 32)
+    answer = fit(medic, job, "--memory", "400M")
+    assert (answer["fits"], answer["checked"]) == ("no", True)
+    assert answer["largest_batch"]["batch_size"] <= 21
+
+
+def test_no_check_is_made_without_room_for_it(medic, memory_group):
+    answer = fit(medic, trainer("--steps 9999 --batch_size 32"), "--memory", "1G", under=memory_group(300).enter)
+    assert (answer["fits"], answer["checked"], [probe for probe in answer["probes"] if probe["check"]]) == ("yes", False, [])
 
 
 def test_a_leak_is_never_called_safe(medic):

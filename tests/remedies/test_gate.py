@@ -189,16 +189,46 @@ def test_process_substitution_is_input_too(medic):
     assert (done.returncode, done.stdout.count(b"given"), b"/dev/fd/" in done.stderr) == (1, 1, True)
 
 
-def test_the_loader_of_a_trainer_that_counts_batches_is_left_alone(medic):
-    (medic.folder / "transformers").mkdir()
-    medic.file("transformers/trainer.py", "def train(step):\n    step()\n")
-    code = """
-        from transformers.trainer import train
+def under_a_trainer(medic, module):
+    path = medic.folder / (module.replace(".", "/") + ".py")
+    path.parent.mkdir(parents=True)
+    path.write_text("def train(step):\n    step()\n")
+    return f"""
+        from {module} import train
         def step():
             time.sleep(0.3)
             raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
         train(step)
         """
-    medic.file("transformers/__init__.py", "")
+
+
+def test_a_trainer_that_does_not_answer_is_not_tried_again(medic):
+    result = heal(medic, job_that(medic, under_a_trainer(medic, "transformers.trainer"), flags=""))
+    assert (len(attempts_of(result)), b"did not reach Hugging Face's Trainer" in result.err) == (2, True)
+    assert b"halve per_device_train_batch_size where the job sets it" in result.err
+
+
+def test_the_loader_of_a_trainer_that_counts_batches_is_left_alone(medic):
+    code = under_a_trainer(medic, "paddlenlp.trainer.trainer")
     result = heal(medic, job_that(medic, code, flags=""))
     assert (len(attempts_of(result)), b"per_device_train_batch_size" in result.err) == (1, True)
+
+
+def test_no_batch_is_halved_for_a_model_that_is_being_built(medic):
+    code = """
+        def build_model():
+            raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        build_model()
+        """
+    result = heal(medic, job_that(medic, code))
+    assert (len(attempts_of(result)), b"while building the model, where no batch" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("limit", "crashes_from", "causes"),
+    [("4000000", 16, ["crash.segfault", "none"]), ("4000000", 1, ["crash.segfault"] * 2), ("unlimited", 16, ["crash.segfault"])],
+)
+def test_a_segfault_under_ulimit_is_worth_one_attempt(medic, limit, crashes_from, causes):
+    code = f"import ctypes; time.sleep(0.3); int(sys.argv[2]) >= {crashes_from} and ctypes.string_at(0)"
+    result = heal(medic, medic.script(f"ulimit -c 0 -v {limit}", "exec " + line(job_that(medic, code))))
+    assert [attempt["cause"] for attempt in attempts_of(result)] == causes

@@ -101,9 +101,10 @@ bool is_fork_server(const ProcessSeen& process) {
   return process.role != Role::worker && mentions(process.command, "forkserver import main");
 }
 
-bool has_settled(const ProcStat& stat, Millis age) {
-  return !stat.exec_since_fork &&
-         (stat.state == 'S' || stat.threads > 1 || stat.cpu > kMostCpuBeforeExec || age > kLongestWayToExec);
+bool has_settled(const ProcStat& stat, const std::optional<Usage>& earlier, Millis age) {
+  const bool has_grown = earlier && stat.address_space > earlier->address_space + kMiB;
+  return !stat.exec_since_fork && (has_grown || stat.state == 'S' || stat.threads > 1 ||
+                                   stat.cpu > kMostCpuBeforeExec || age > kLongestWayToExec);
 }
 
 bool failed_to_exec(const ProcessEnded& end, Millis age) {
