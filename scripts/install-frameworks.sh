@@ -8,7 +8,7 @@ set -euo pipefail
 folder=${1:?usage: install-frameworks.sh FOLDER}
 torch=2.13.0
 wheels=(paddlepaddle==3.3.1 tensorflow-cpu==2.22.0)
-trainers=(transformers==5.27.1 accelerate==1.16.0 lightning==2.6.6 rich==15.0.0 tensorboard scikit-learn)
+trainers=(transformers==5.27.1 accelerate==1.16.0 lightning==2.6.6 rich==15.0.0 tensorboard==2.22.0 scikit-learn==1.10.0)
 
 make_venv() {
   /usr/bin/python3 -m venv --clear "$folder/$1"

@@ -33,6 +33,11 @@ std::vector<Cell> columns_in(const Words& names) {
   std::vector<Cell> columns;
   for (std::string_view name : names) {
     name = trim(name.substr(name.starts_with('#') ? 1 : 0));
+    // "step 1, loss 0.5" is a line of text.
+    const auto space = name.rfind(' ');
+    if (space != std::string_view::npos && starts_as_number(name.substr(space)) &&
+        (contains(name.substr(space), ".") || is_one_of(column_named(name.substr(0, space)), {Column::step, Column::epoch})))
+      return {};
     if (name.size() > kLongestColumnName || (starts_as_number(name) && !std::ranges::any_of(name, is_letter)) ||
         contains(name, ": ") || contains(name, "=") || std::ranges::count(name, ' ') > 3)
       return {};

@@ -58,7 +58,7 @@ inline constexpr std::tuple kEventKinds{
     event_kind<GpuSample>("gpus", &Timeline::gpu_samples, keep::Spread{2, 3}),
     event_kind<Xid>("xid", &Timeline::xids, keep::Ends{}),
     event_kind<Trait>("trait", &Timeline::traits, keep::All{}),
-    event_kind<SettingsFile>("settings", &Timeline::settings, keep::All{}),
+    event_kind<SettingsFile>("settings", &Timeline::settings, keep::Ends{2}),
     event_kind<Dismissal>("dismissal", &Timeline::dismissal, keep::All{}),
     event_kind<Survey>("survey", &Timeline::survey, keep::All{}),
     event_kind<MemoryForecast>("forecast", &Timeline::forecast, keep::All{}),
