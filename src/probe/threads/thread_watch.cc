@@ -46,6 +46,7 @@ bool ThreadWatch::measure(Millis now) {
   if (!stat) return false;
   const auto before = std::exchange(scheduling_, read_scheduling(key_, stat->cpu));
   const bool ran = !before || before != scheduling_ || stat->state == 'R' || stat->state != stat_.state;
+  const bool was_runnable = stat_.state == 'R';
   const Millis cpu_before = std::exchange(stat_, std::move(*stat)).cpu;
   looked_before_ = std::exchange(looked_at_, now);
   const Millis interval = now - looked_before_;
@@ -63,8 +64,10 @@ bool ThreadWatch::measure(Millis now) {
     view_.cpu_percent = std::min<Count>(running * 100 / interval, 100);
     // A poller queues as long as a worker does on a crowded machine, but gives each turn back at once.
     const bool fills_turns = !exact || running >= kShortestFullTurn * (scheduling_->turns - before->turns);
-    worked = worked || view_.cpu_percent >= kWorkingPercent ||
-             (fills_turns && (running + queued) * 100 / interval >= kWantingPercent) ||
+    // Its present wait for a core is counted only once it gets one.
+    const bool wants_a_core = (running + queued) * 100 / interval >= kWantingPercent ||
+                              (exact && was_runnable && stat_.state == 'R');
+    worked = worked || view_.cpu_percent >= kWorkingPercent || (fills_turns && wants_a_core) ||
              (stat_.state == 'R' && before == scheduling_);
   }
   (worked ? worked_at_ : rested_at_) = now;
