@@ -42,7 +42,12 @@ def compare(binary: str, frameworks: Path, name: str, folder: Path) -> tuple[flo
         python = str(frameworks / ("wheels" if name == "paddle" else "torch") / "bin/python")
         if name in HELD_OUT:
             (folder / "config.json").write_text(json.dumps({"batch_size": batch, "steps": steps}))
-            return [python, str(Path(__file__).with_name("fit_held_out.py")), name, str(folder / "config.json")]
+            return [
+                python,
+                str(Path(__file__).with_name("fit_held_out.py")),
+                name,
+                str(folder / "config.json"),
+            ]
         flags = ["--batch_size", str(batch), *([] if workers is None else ["--num_workers", str(workers)])]
         return [python, str(Path(__file__).with_name("fit_jobs.py")), name, *flags, "--steps", str(steps)]
 
@@ -51,19 +56,38 @@ def compare(binary: str, frameworks: Path, name: str, folder: Path) -> tuple[flo
     subprocess.run(job(2, workers, 1), capture_output=True, check=True)
     _, output, peak = run_in_cgroup(job(batch, workers, 8))
     limit = peak * 2 // 3
-    asked = [binary, "fit", "--yes", "--json", "--memory", f"{limit // MIB}M", "--", *job(batch, workers, 1000)]
+    asked = [
+        binary,
+        "fit",
+        "--yes",
+        "--json",
+        "--memory",
+        f"{limit // MIB}M",
+        "--",
+        *job(batch, workers, 1000),
+    ]
     answer = json.loads(subprocess.run(asked, stdout=subprocess.PIPE, check=False).stdout)
     low, expected, high = (answer["host"][key] for key in ("low", "expected", "high"))
     reach = batch / max(probe["batch_size"] for probe in answer["probes"])
     by_parameters = 16 * int(re.findall(r"(\d+) parameters", output)[0])
     title = f"{name}{' (held out)' if name in HELD_OUT else ''}, {reach:.1f} x the largest probe"
-    report(title, f"{expected // MIB} MiB", f"{expected / peak:.2f} x the measured {peak // MIB} MiB", "none", True)
-    within = report("  its range", f"{low // MIB} to {high // MIB} MiB", "", "holds the peak", low <= peak <= high)
+    report(
+        title,
+        f"{expected // MIB} MiB",
+        f"{expected / peak:.2f} x the measured {peak // MIB} MiB",
+        "none",
+        True,
+    )
+    within = report(
+        "  its range", f"{low // MIB} to {high // MIB} MiB", "", "holds the peak", low <= peak <= high
+    )
     beside = f"{by_parameters / peak:.2f} x the measured"
     report("  16 bytes a parameter", f"{by_parameters // MIB} MiB", beside, "none", True)
     safe = answer["largest_batch"]
     ran = safe is not None and run_in_cgroup(job(safe["batch_size"], safe["workers"], 8), limit)[0] == 0
-    report(f"  called safe under {limit // MIB} MiB", f"batch {safe and safe['batch_size']}", "", "it runs", ran)
+    report(
+        f"  called safe under {limit // MIB} MiB", f"batch {safe and safe['batch_size']}", "", "it runs", ran
+    )
     return abs(expected / peak - 1), within and ran
 
 

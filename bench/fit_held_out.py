@@ -12,13 +12,20 @@ load: Any = importlib.import_module  # the frameworks are not installed where ty
 
 def trainer(batch: int, steps: int) -> None:
     torch, transformers = load("torch"), load("transformers")
-    shape = transformers.BertConfig(hidden_size=256, num_hidden_layers=4, num_attention_heads=4, intermediate_size=1024)
+    shape = transformers.BertConfig(
+        hidden_size=256, num_hidden_layers=4, num_attention_heads=4, intermediate_size=1024
+    )
     model = transformers.BertForSequenceClassification(shape)
     print(model.num_parameters(), "parameters", flush=True)
     texts = [{"input_ids": text, "labels": int(text[0]) % 2} for text in torch.randint(30000, (4096, 192))]
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
-            folder, per_device_train_batch_size=batch, max_steps=steps, save_strategy="no", report_to="none", use_cpu=True
+            folder,
+            per_device_train_batch_size=batch,
+            max_steps=steps,
+            save_strategy="no",
+            report_to="none",
+            use_cpu=True,
         )
         transformers.Trainer(model, arguments, train_dataset=texts).train()
 
@@ -41,11 +48,19 @@ def paddle(batch: int, steps: int) -> None:
 
 def lstm(batch: int, steps: int) -> None:
     torch = load("torch")
-    parts = torch.nn.Embedding(10000, 256), torch.nn.LSTM(256, 512, 2, batch_first=True), torch.nn.Linear(512, 10000)
+    parts = (
+        torch.nn.Embedding(10000, 256),
+        torch.nn.LSTM(256, 512, 2, batch_first=True),
+        torch.nn.Linear(512, 10000),
+    )
     embed, recur, predict = model = torch.nn.ModuleList(parts)
     print(sum(part.numel() for part in model.parameters()), "parameters", flush=True)
     optimiser = torch.optim.Adam(model.parameters())
-    for step, words in zip(range(1, steps + 1), torch.utils.data.DataLoader(torch.randint(10000, (8192, 81)), batch), strict=False):
+    for step, words in zip(
+        range(1, steps + 1),
+        torch.utils.data.DataLoader(torch.randint(10000, (8192, 81)), batch),
+        strict=False,
+    ):
         logits = predict(recur(embed(words[:, :-1]))[0])
         loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), words[:, 1:].flatten())
         loss.backward()

@@ -35,7 +35,8 @@ KnownFrames load_known_frames() {
 
 bool means(const Frame& frame, FrameMeaning meaning) {
   static const KnownFrames kKnown = load_known_frames();
-  return std::ranges::any_of(kKnown.at(static_cast<std::size_t>(meaning)), [&](const FramePattern& known) { return known.fits(frame); });
+  return std::ranges::any_of(kKnown.at(static_cast<std::size_t>(meaning)),
+                             [&](const FramePattern& known) { return known.fits(frame); });
 }
 
 const Frame* outermost_meaning(std::span<const Frame> stack, FrameMeaning meaning) {

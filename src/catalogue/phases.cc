@@ -53,7 +53,8 @@ const PhaseRules& phase_rules() {
   return kRules;
 }
 
-// "test.py", "val_loss" and "data/val" are one word each. In "val loss", the first word only names the second.
+// "test.py", "val_loss" and "data/val" are one word each. In "val loss", the first word only names the
+// second.
 Words plain_words(std::string_view text) {
   std::string spaced = lower_case(text);
   std::ranges::replace_if(spaced, [](char c) { return contains("[](){}<>:,;|*#!\t", {&c, 1}); }, ' ');
@@ -75,16 +76,18 @@ std::optional<PhaseSign> phase_of_stack(std::span<const Frame> stack, const Word
   std::optional<PhaseSign> sign;
   bool in_step = false;
   for (const Frame& frame : stack) {
-    const auto rule = std::ranges::find_if(rules, [&](const PhaseFrame& each) { return each.pattern.fits(frame); });
+    const auto rule =
+        std::ranges::find_if(rules, [&](const PhaseFrame& each) { return each.pattern.fits(frame); });
     const bool counts = rule != rules.end() && (!in_step || rule->within_step) &&
                         (rule->phase == Phase::training || std::ranges::count(trainers, frame.function) == 0);
     // What an import or a compiler calls is a part of it. But a script may do its work while it is imported.
-    const bool is_inside = sign && is_one_of(sign->phase, {Phase::importing, Phase::compiling}) &&
-                           frame.is_in_library();
+    const bool is_inside =
+        sign && is_one_of(sign->phase, {Phase::importing, Phase::compiling}) && frame.is_in_library();
     const bool refines = counts && (!sign || sign->phase != rule->phase || sign->advice.empty());
     if (refines && !is_inside) {
       sign = {rule->phase, &frame, rule->advice};
-    } else if (!counts && means(frame, FrameMeaning::training) && (!sign || sign->phase != Phase::compiling)) {
+    } else if (!counts && means(frame, FrameMeaning::training) &&
+               (!sign || sign->phase != Phase::compiling)) {
       sign = {Phase::training, &frame};
     } else if (sign && sign->phase == Phase::importing && !frame.is_in_library()) {
       sign.reset();

@@ -27,7 +27,9 @@ std::vector<KnownTrainer> load_trainers() {
   for (const auto& [name, node] : parse_knowledge("trainers.toml")) {
     const auto& table = as_table(node);
     trainers.push_back({std::string(name.str()), required_text(table, "mark"), required_text(table, "batch"),
-                        required_text(table, "evaluation_batch"), required_text(table, "accumulation"), table["counts"].value_or(true), table["loop"].value_or(""), table["ended"].value_or("")});
+                        required_text(table, "evaluation_batch"), required_text(table, "accumulation"),
+                        table["counts"].value_or(true), table["loop"].value_or(""),
+                        table["ended"].value_or("")});
   }
   return trainers;
 }

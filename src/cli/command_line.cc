@@ -95,7 +95,8 @@ CLI::App* define_kernel(CLI::App* kernel, KernelArguments& to) {
   add(install, "--name", "NAME", to.name, "The kernel's name, one for each Python (default: jobmedic)");
   add(install, "--display-name", "TEXT", to.title, "What Jupyter's menu calls it");
   add(install, "--prefix", "DIR", to.prefix, "Install under DIR/share/jupyter (default: for this user)");
-  CLI::App* start = kernel->add_subcommand("start", "What Jupyter runs for that kernel")->footer(examples::kKernelStart);
+  CLI::App* start =
+      kernel->add_subcommand("start", "What Jupyter runs for that kernel")->footer(examples::kKernelStart);
   add(start, "COMMAND", "", to.command, "ipykernel's command, after --");
   for (CLI::App* each : {install, start})
     each->add_flag("--trace", to.trace, "Catch a crash with ptrace, for its address and native stack");
@@ -112,7 +113,8 @@ struct Parser {
     CLI::App* run = command("run", "Watch a job, and say why it died or stalled", examples::kRun);
     CLI::App* attach = command("attach", "Diagnose a job that is already running", examples::kAttach);
     CLI::App* status = command("status", "How a run is doing, or every live one", examples::kStatus);
-    CLI::App* wait = command("wait", "Block until a fault or the end, then give the verdict", examples::kWait);
+    CLI::App* wait =
+        command("wait", "Block until a fault or the end, then give the verdict", examples::kWait);
     CLI::App* stacks =
         command("stacks", "Python and native stacks of a process tree, grouped", examples::kStacks);
     CLI::App* explain =
@@ -140,8 +142,10 @@ struct Parser {
     define_report(report, asked.report);
     CLI::App* install = define_kernel(kernel, asked.kernel);
     add_check_data_options(*check->add_subcommand("data"), data);
-    add(status, "RECORD", "", asked.subject, "A record, or an id from `jobmedic list` (default: every live run)");
-    add(wait, "RECORD", "", asked.subject, "A record, or an id from `jobmedic list` (default: the latest run)");
+    add(status, "RECORD", "", asked.subject,
+        "A record, or an id from `jobmedic list` (default: every live run)");
+    add(wait, "RECORD", "", asked.subject,
+        "A record, or an id from `jobmedic list` (default: the latest run)");
     add(wait, "--timeout", "DURATION", asked.timeout, "Give up after this long, and leave the job running");
     add(stacks, "PID", "", asked.subject, "A running process; or a record, or a core file")->required();
     stacks->add_flag("--python", asked.python_only, "Leave out native frames, which is faster");
@@ -150,7 +154,8 @@ struct Parser {
     add(host, "--workers", "N", asked.host.workers,
         "The job's loader workers (default: the usable cores, at most 8)");
     add(host, "--python", "PATH", asked.host.python, "The job's Python (default: the one on PATH)");
-    for (CLI::App* each : {run, fit, attach, status, wait, stacks, explain, report, list, causes, host, install}) {
+    for (CLI::App* each :
+         {run, fit, attach, status, wait, stacks, explain, report, list, causes, host, install}) {
       if (each != run) each->add_flag("--json", asked.json, "Print JSON");
       add(each, "--lang", "en|zh", asked.language, "The language of verdicts (default: by locale)");
     }

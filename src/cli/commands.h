@@ -96,7 +96,8 @@ int stacks_command(const std::string& source, bool python_only, bool json);
 int explain_command(const ExplainArguments& arguments, bool json);
 int report_command(const ReportArguments& arguments, bool json);
 int status_command(const std::optional<std::string>& source, bool json);
-int wait_command(const std::optional<std::string>& source, const std::optional<std::string>& timeout_text, bool json);
+int wait_command(const std::optional<std::string>& source, const std::optional<std::string>& timeout_text,
+                 bool json);
 int list_command(bool json);
 int causes_command(const std::optional<std::string>& id, bool json);
 int check_host_command(const CheckHostArguments& arguments, bool json);

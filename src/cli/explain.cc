@@ -57,7 +57,9 @@ struct Logs {
 
 bool is_lack_of_progress(const Gap& gap) { return gap.what == "gap.no-progress"; }
 
-bool lacks_progress(const LogEvidence& log) { return std::ranges::any_of(log.timeline.gaps, is_lack_of_progress); }
+bool lacks_progress(const LogEvidence& log) {
+  return std::ranges::any_of(log.timeline.gaps, is_lack_of_progress);
+}
 
 Logs read_logs(const Words& sources, SignatureMatcher& matcher) {
   Logs logs;
@@ -73,7 +75,8 @@ Logs read_logs(const Words& sources, SignatureMatcher& matcher) {
     const LogFolder folder = find_logs(source);
     if (folder.files.empty())
       throw Error(source +
-                  " is not a record, and holds no logs (*.log, *.out, *.err, workerlog.N, event files, metrics.csv and the like); name "
+                  " is not a record, and holds no logs (*.log, *.out, *.err, workerlog.N, event files, "
+                  "metrics.csv and the like); name "
                   "the files");
     for (const auto& file : folder.files) logs.add(file, matcher);
     if (folder.has_more) logs.gaps.push_back({"gap.more-logs", source});

@@ -21,7 +21,8 @@ constexpr Millis kLongestWaitForHealing = 30s;
 
 }  // namespace
 
-FollowedRun::FollowedRun(const Path& record) : home_(record), record_(record), timeline_(read_record(record)) {}
+FollowedRun::FollowedRun(const Path& record)
+    : home_(record), record_(record), timeline_(read_record(record)) {}
 
 std::optional<Path> FollowedRun::locate() const {
   const std::string& id = timeline_.run.id;
@@ -72,7 +73,7 @@ FollowedRun::State FollowedRun::state_now(bool recorded, bool held) const {
   if (cause_ == cause::kNone || timeline_.root_end() != nullptr || timeline_.stall_kill) return State::going;
   if (timeline_.run.attempts.empty() || kind_of_cause(cause_) == CauseKind::loss) return State::at_fault;
   return lasted < timeline_.run.stall_after.value_or(0ms) + kLongestWaitForHealing ? State::going
-                                                                                  : State::at_fault;
+                                                                                   : State::at_fault;
 }
 
 FollowedRun::State FollowedRun::look() {
@@ -85,7 +86,8 @@ FollowedRun::State FollowedRun::look() {
   // In the order in which --heal passes from one to the next, so that it is never seen at none of them.
   const bool recorded = is_being_recorded(*place);
   const bool held = is_held_for_healing(*place);
-  std::string signs = read_file(*place / kVerdictFile).value_or("") + place->native() + (recorded ? "+" : "-");
+  std::string signs =
+      read_file(*place / kVerdictFile).value_or("") + place->native() + (recorded ? "+" : "-");
   if (signs != signs_ || since_read_.elapsed() >= kRereadAfter) {
     if (!read(*place)) return State::going;
     signs_ = std::move(signs);

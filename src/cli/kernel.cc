@@ -23,6 +23,8 @@ int kernel_install_command(const KernelArguments& arguments, bool json) {
   return kNothingWrong;
 }
 
-int kernel_start_command(const KernelArguments& arguments) { return run_kernel(arguments.command, arguments.trace); }
+int kernel_start_command(const KernelArguments& arguments) {
+  return run_kernel(arguments.command, arguments.trace);
+}
 
 }  // namespace jobmedic

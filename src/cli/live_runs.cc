@@ -35,7 +35,8 @@ std::string end_of_output(const Timeline& timeline, const Path& record) {
   if (::fstat(file.get(), &status) != 0) return {};
   const Bytes start = std::max<Bytes>(status.st_size - kMost, 0);
   std::string text(kMost, '\0');
-  text.resize(static_cast<std::size_t>(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), start), 0)));
+  text.resize(
+      static_cast<std::size_t>(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), start), 0)));
   text.erase(text.rfind('\n') + 1);
   return start > 0 ? text.erase(0, text.find('\n')) : text;
 }
@@ -59,7 +60,8 @@ std::vector<Path> await_records(const std::optional<std::string>& source, Millis
       return records_at(source);
     } catch (const Error&) {
       std::error_code missing;
-      if (waited.elapsed() >= patience || std::filesystem::is_regular_file(source.value_or(""), missing)) throw;
+      if (waited.elapsed() >= patience || std::filesystem::is_regular_file(source.value_or(""), missing))
+        throw;
     }
   }
 }

@@ -56,7 +56,8 @@ bool has_outcome(FollowedRuns& runs) {
 // Nodes start one by one.
 void add_late_nodes(const Path& folder, FollowedRuns& runs) {
   for (const Path& record : find_records(folder)) {
-    if (std::ranges::count(runs, record, &FollowedRun::home) == 0 && read_header(record)) runs.emplace_back(record);
+    if (std::ranges::count(runs, record, &FollowedRun::home) == 0 && read_header(record))
+      runs.emplace_back(record);
   }
 }
 

@@ -62,7 +62,8 @@ std::string scalar_of(const Tb__Value& value) {
   return {};
 }
 
-// Keras writes the same tags in train/ and validation/, and PyTorch's add_scalars in Loss_train/ and Loss_test/.
+// Keras writes the same tags in train/ and validation/, and PyTorch's add_scalars in Loss_train/ and
+// Loss_test/.
 bool lies_in_validation_folder(std::string_view path) {
   path.remove_suffix(std::min(base_name(path).size() + 1, path.size()));
   const std::string words = spaced_words(base_name(path));
@@ -116,8 +117,10 @@ std::size_t EventFile::read_record(std::string_view bytes, const Sink& sink) {
 void EventFile::read_event(std::string_view payload, const Sink& sink) {
   constexpr double kLatestTime = 1e11;
   const auto release = [](Tb__Event* event) { tb__event__free_unpacked(event, nullptr); };
-  const auto* bytes = static_cast<const std::uint8_t*>(static_cast<const void*>(payload.data()));  // NOLINT(*-through-void)
-  const std::unique_ptr<Tb__Event, decltype(release)> event(tb__event__unpack(nullptr, payload.size(), bytes), release);
+  const auto* bytes =
+      static_cast<const std::uint8_t*>(static_cast<const void*>(payload.data()));  // NOLINT(*-through-void)
+  const std::unique_ptr<Tb__Event, decltype(release)> event(tb__event__unpack(nullptr, payload.size(), bytes),
+                                                            release);
   if (!event || event->summary == nullptr) return;
   if (event->step != step_) end_row(sink);
   step_ = event->step;
@@ -130,7 +133,8 @@ void EventFile::read_event(std::string_view payload, const Sink& sink) {
 
 void EventFile::add_scalar(const std::string& tag, std::string value, const Sink& sink) {
   if (value.empty()) return;
-  if (tags_.size() >= kMostTags) std::erase_if(tags_, [](const auto& entry) { return entry.second.values < 2; });
+  if (tags_.size() >= kMostTags)
+    std::erase_if(tags_, [](const auto& entry) { return entry.second.values < 2; });
   if (tags_.size() >= kMostTags) tags_.clear();
   const auto [entry, is_new] = tags_.try_emplace(tag.substr(0, 200));
   Tag& known = entry->second;
@@ -150,7 +154,9 @@ void EventFile::end_row(const Sink& sink) {
   // Each tag has an axis of its own, and a rare one that lags far behind counts epochs.
   const bool is_main = row_values_ >= main_values_;
   const bool of_epochs = (!is_main && row_values_ > 0 && step_ < main_step_ / 2) ||
-                         std::ranges::any_of(row_, [&](const Cell& cell) { return cell.name == prefix_ + "epoch_loss" && step_ < row_values_ + 1; });
+                         std::ranges::any_of(row_, [&](const Cell& cell) {
+                           return cell.name == prefix_ + "epoch_loss" && step_ < row_values_ + 1;
+                         });
   if (is_main) main_step_ = step_;
   main_values_ = std::max(main_values_, std::exchange(row_values_, 0));
   row_.push_back({"step", of_epochs ? Column::epoch : Column::step, std::to_string(step_)});

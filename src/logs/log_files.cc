@@ -30,11 +30,14 @@ bool holds_progress(const std::string& path) {
   constexpr std::size_t kSample = 32 * kKiB;
   const auto form = form_by_name(path);
   if (form == LogForm::events) return true;
-  if (!form || form == LogForm::text || !may_be_progress_log(base_name(path)) || base_name(path) == kEventsFile) return false;
+  if (!form || form == LogForm::text || !may_be_progress_log(base_name(path)) ||
+      base_name(path) == kEventsFile)
+    return false;
   if (is_named_for_progress(path) && !path.ends_with(".json")) return true;
   RowReader rows(path, *form, Origin::pasted);
   const std::string start = read_file(path, kSample).value_or("");
-  return std::ranges::any_of(split(start, '\n'), [&](std::string_view line) { return !rows.translate(line).value_or("").empty(); });
+  return std::ranges::any_of(
+      split(start, '\n'), [&](std::string_view line) { return !rows.translate(line).value_or("").empty(); });
 }
 
 }  // namespace
@@ -53,7 +56,8 @@ LogFolder find_logs(const std::string& folder) {
     const std::string name = entry->path().filename();
     if (entry.depth() >= kDeepestFolder || name.starts_with('.')) entry.disable_recursion_pending();
     std::error_code gone;
-    if (entry->is_regular_file(gone) && (is_log_name(name) || holds_progress(entry->path()))) found.files.push_back(entry->path());
+    if (entry->is_regular_file(gone) && (is_log_name(name) || holds_progress(entry->path())))
+      found.files.push_back(entry->path());
   }
   found.has_more = found.has_more || static_cast<bool>(failure);
   std::ranges::sort(found.files, [](const std::string& a, const std::string& b) {

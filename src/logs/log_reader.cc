@@ -39,7 +39,10 @@ void thin_out(std::vector<T>& events, Kind kind_of) {
 class LogReader {
  public:
   LogReader(const std::string& name, SignatureMatcher& matcher)
-      : evidence_{.source = name}, scanner_(matcher, mask_, Origin::pasted), form_(form_by_name(name).value_or(LogForm::text)), rows_(name, form_, Origin::pasted) {}
+      : evidence_{.source = name},
+        scanner_(matcher, mask_, Origin::pasted),
+        form_(form_by_name(name).value_or(LogForm::text)),
+        rows_(name, form_, Origin::pasted) {}
 
   void read_lines(Source& source) {
     const LineSplitter::Sink sink = [&](const Line& line) {
@@ -56,7 +59,8 @@ class LogReader {
       line_ = row.record;
       take({row.text});
     };
-    for (auto bytes = source.next(); !bytes.empty() && !events.is_broken(); bytes = source.next()) events.feed(bytes, sink);
+    for (auto bytes = source.next(); !bytes.empty() && !events.is_broken(); bytes = source.next())
+      events.feed(bytes, sink);
     form_ = LogForm::events;
     has_text_ = true;
     if (events.is_damaged()) evidence_.timeline.apply(Gap{"gap.events-damaged", evidence_.source});
@@ -80,7 +84,8 @@ class LogReader {
     if (!has_text_) throw EmptyLog(evidence_.source);
     scanner_.report(0ms, true, found_);
     keep_found();
-    if ((form_ != LogForm::text && form_ != LogForm::json_lines && evidence_.timeline.losses.empty()) || (has_rows_ && scanner_.progress().lines() == 0))
+    if ((form_ != LogForm::text && form_ != LogForm::json_lines && evidence_.timeline.losses.empty()) ||
+        (has_rows_ && scanner_.progress().lines() == 0))
       evidence_.timeline.apply(Gap{"gap.no-progress", evidence_.source});
     if (!damage.empty())
       evidence_.timeline.apply(Gap{"gap.log-damaged", evidence_.source + " (" + damage + ")"});

@@ -50,7 +50,7 @@ struct OpenSeries {
   Count calm = 0;  // values in a row that were no jump
   Count relapses = 0;
   RiseWatch rises;
-  double rate = 0;  // the learning rate at its last reading
+  double rate = 0;         // the learning rate at its last reading
   double second_rate = 0;  // the learning rate, followed while it only rises
   double last_rate = 0;
   bool rate_has_turned = false;

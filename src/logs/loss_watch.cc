@@ -19,7 +19,7 @@ constexpr double kJump = 10;
 constexpr double kWarmRestart = 2;  // times the learning rate before
 constexpr std::size_t kHeldFor = 5;
 constexpr Count kValuesOfRecovery = 10;
-constexpr Count kLongRise = 1000;  // values, by which it has been judged
+constexpr Count kLongRise = 1000;   // values, by which it has been judged
 constexpr Count kMostTelling = 32;  // past this, one more bad value changes no verdict
 
 // A scaler has one scale, whichever line tells of it.
@@ -221,7 +221,8 @@ bool LossWatch::read_spot(LossSpot& spot, double value, Reading& reading) {
   if (!reading.kept) reading.kept = keep(line, *reading.counter);
   const std::size_t kept = *reading.kept;
   const bool lowered = curve.measure == Measure::loss_scale && curve.count > 0 && value < curve.recent.back();
-  if (finite && curve.measure == Measure::loss) follow_rise(series, std::clamp(value, -kLargest, kLargest), spot, reading);
+  if (finite && curve.measure == Measure::loss)
+    follow_rise(series, std::clamp(value, -kLargest, kLargest), spot, reading);
   if (finite) add_finite(series, std::clamp(value, -kLargest, kLargest), kept, spot.value);
   if (!finite || spot.overflow || lowered) [[unlikely]] {
     add_bad(series, kept, spot.value);
@@ -230,18 +231,21 @@ bool LossWatch::read_spot(LossSpot& spot, double value, Reading& reading) {
     if (curve.bad_at_end > 0 || curve.good_wanted == 1) track->has_news = true;
     add_good(curve);
   }
-  track->has_leapt = curve.jump || (curve.rise && curve.rise->values >= kValuesOfRecovery && curve.rise->values <= kLongRise);
+  track->has_leapt = curve.jump || (curve.rise && curve.rise->values >= kValuesOfRecovery &&
+                                    curve.rise->values <= kLongRise);
   const bool has_rate = layout.rate.length > 0 && track->sorter.follows_rate();
   if (has_rate) track->sorter.note_rate(reading.rate);
   track->sorter.note_reading(place);
   return finite && !same && curve.measure == Measure::loss;
 }
 
-void LossWatch::follow_rise(OpenSeries& series, double value, const LossSpot& spot, const Reading& reading) const {
+void LossWatch::follow_rise(OpenSeries& series, double value, const LossSpot& spot,
+                            const Reading& reading) const {
   const bool restarts_warm = reading.rate > kWarmRestart * std::exchange(series.rate, reading.rate);
   if (restarts_warm || has_started_again(series, reading.place)) series.rises.start_afresh();
   auto& rise = series.values.rise;
-  if (series.rises.read(value, series.values) && rise && reading.kept) rise->mark = mark_at(*reading.kept, spot.value);
+  if (series.rises.read(value, series.values) && rise && reading.kept)
+    rise->mark = mark_at(*reading.kept, spot.value);
 }
 
 void LossWatch::add_finite(OpenSeries& series, double value, std::size_t line, Span printed) {

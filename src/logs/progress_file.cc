@@ -12,7 +12,8 @@ constexpr Millis kClockSlack = 2s;
 
 }  // namespace
 
-ProgressFile::ProgressFile(const std::string& path, LogForm form, SignatureMatcher& matcher, SecretMask& mask, Millis began)
+ProgressFile::ProgressFile(const std::string& path, LogForm form, SignatureMatcher& matcher, SecretMask& mask,
+                           Millis began)
     : path_(path),
       shown_(mask.mask_text(printable(path))),
       form_(form),
@@ -71,7 +72,8 @@ void ProgressFile::start_over() {
 
 // Lightning writes all its rows again when it adds a column, and pandas does so every time.
 bool ProgressFile::is_repeated(const std::string& row) {
-  if (!row.empty() && std::exchange(awaits_first_row_, false) && std::exchange(first_row_, row) != row) read_before_ = 0;
+  if (!row.empty() && std::exchange(awaits_first_row_, false) && std::exchange(first_row_, row) != row)
+    read_before_ = 0;
   return line_ <= read_before_;
 }
 
@@ -112,7 +114,8 @@ void ProgressFile::collect(Millis time, bool at_end, Events& found) {
 
 void ProgressFile::report(Millis now, bool at_end, Events& found) {
   // A last row that a kill has cut short would read as another number.
-  if (at_end && form_ == LogForm::json_lines) splitter_.finish([&](const Line& line) { take(line, now, found); });
+  if (at_end && form_ == LogForm::json_lines)
+    splitter_.finish([&](const Line& line) { take(line, now, found); });
   collect(std::exchange(scanned_at_, std::nullopt).value_or(now), at_end, found);
 }
 

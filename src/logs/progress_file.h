@@ -14,14 +14,16 @@ namespace jobmedic {
 class ProgressFile {
  public:
   // `matcher` needs no rules. It and the mask must outlive this. `began` is the run's start, since the epoch.
-  ProgressFile(const std::string& path, LogForm form, SignatureMatcher& matcher, SecretMask& mask, Millis began);
+  ProgressFile(const std::string& path, LogForm form, SignatureMatcher& matcher, SecretMask& mask,
+               Millis began);
 
   void read(std::string_view bytes, Millis now, Events& found);
 
   // What an earlier run wrote, or what there is no time for. It counts only for its heading and its lines.
   void pass_over(std::string_view bytes);
 
-  // The next bytes are the file's first again. Rows that were read before it was rewritten are not read twice.
+  // The next bytes are the file's first again. Rows that were read before it was rewritten are not read
+  // twice.
   void start_over();
 
   // Adds the curves and the totals that have changed.

@@ -31,8 +31,10 @@ void for_each_series(Curve& curve, Visit visit) {
 bool start_alike(const LossSeries& a, const LossSeries& b) {
   if (!a.first || !b.first) return !a.first && !b.first;
   const std::string& shorter = (a.first->value.size() < b.first->value.size() ? *a.first : *b.first).value;
-  const auto decimals = static_cast<double>(shorter.size() - std::min(shorter.find('.'), shorter.size() - 1) - 1);
-  return std::abs(loss_value(a.first->value) - loss_value(b.first->value)) <= 0.51 * std::pow(10, -std::max(decimals, 2.0));
+  const auto decimals =
+      static_cast<double>(shorter.size() - std::min(shorter.find('.'), shorter.size() - 1) - 1);
+  return std::abs(loss_value(a.first->value) - loss_value(b.first->value)) <=
+         0.51 * std::pow(10, -std::max(decimals, 2.0));
 }
 
 // A copy, or a bar's last state.
@@ -74,7 +76,8 @@ void ProgressMerge::record_use(Feed& source, Events& events) {
 bool ProgressMerge::output_counts() const {
   const auto& own = printed_.training;
   if (!own || !counted_) return own && own->done > 1;
-  return own->done > 1 && !own->step.text.starts_with("epoch") && own->done * 2 >= counted_->done - counted_before_;
+  return own->done > 1 && !own->step.text.starts_with("epoch") &&
+         own->done * 2 >= counted_->done - counted_before_;
 }
 
 Progress ProgressMerge::joined_totals() const {
@@ -92,10 +95,12 @@ void ProgressMerge::follow(Feed& file, const TrainingCount& count, Millis now, E
   const bool moved = !file.training || file.training->done != count.done;
   if (!file.training) file.first_step_at = count.time;
   file.training = count;
-  const bool has_own_loss = std::ranges::any_of(file.curves, [](const LossCurve& curve) { return !contains(spaced_words(curve.name), " val"); });
+  const bool has_own_loss = std::ranges::any_of(
+      file.curves, [](const LossCurve& curve) { return !contains(spaced_words(curve.name), " val"); });
   if (!moved || (!has_own_loss && (!file.curves.empty() || !count.step.named))) return;
   if (counted_ && counted_in_ != file.path) {
-    const bool follows_on = file.first_step_at > counted_->time && count.done > 2 && base_name(file.path).substr(0, 6) == base_name(counted_in_).substr(0, 6);
+    const bool follows_on = file.first_step_at > counted_->time && count.done > 2 &&
+                            base_name(file.path).substr(0, 6) == base_name(counted_in_).substr(0, 6);
     if (!follows_on && count.done <= 2 * (counted_->done - counted_before_)) return;
     if (follows_on) counted_before_ = counted_->done;
   }
@@ -111,7 +116,8 @@ void ProgressMerge::follow(Feed& file, const TrainingCount& count, Millis now, E
 LossCurve ProgressMerge::curve_as_judged(const Feed& source, const LossCurve& curve) const {
   if (source.path.empty()) return curve;
   const std::string words = spaced_words(source.path);
-  const bool trial = has_trials(sources_.front().curves) || contains(words, " trial") || contains(words, " ray results ");
+  const bool trial =
+      has_trials(sources_.front().curves) || contains(words, " trial") || contains(words, " ray results ");
   const bool left = std::ranges::any_of(sources_ | std::views::drop(1), [&](const Feed& later) {
     const auto same = std::ranges::find(later.curves, curve.name, &LossCurve::name);
     return &later != &source && same != later.curves.end() && same->first && same->count >= kValuesOfNewRun &&
@@ -135,12 +141,15 @@ void ProgressMerge::add_joined_curve(const std::string& name, Events& events) {
   // The output has the words around its values, so it leads unless it is behind.
   std::ranges::stable_sort(all, std::greater{}, [](const auto& one) {
     const Count values = values_in(one.second);
-    return std::pair(!one.second.started_over && !one.second.concluded, one.first->path.empty() ? values + values / 8 + 1 : values);
+    return std::pair(!one.second.started_over && !one.second.concluded,
+                     one.first->path.empty() ? values + values / 8 + 1 : values);
   });
   std::vector<const LossCurve*> used;
   for (const auto& [source, curve] : all) {
     const LossCurve& candidate = curve;
-    if (std::ranges::any_of(used, [&](const LossCurve* fuller) { return adds_nothing_to(candidate, *fuller); })) continue;
+    if (std::ranges::any_of(used,
+                            [&](const LossCurve* fuller) { return adds_nothing_to(candidate, *fuller); }))
+      continue;
     used.push_back(&curve);
     record_use(*source, events);
   }

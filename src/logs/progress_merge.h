@@ -16,8 +16,8 @@ struct FileNews {
 };
 
 // Joins the progress in a job's files with that in its output, so that nothing counts twice.
-// A file gives losses and the training counter. It never adds to the steps by which a stall is judged, because its
-// silence may be only a buffer's.
+// A file gives losses and the training counter. It never adds to the steps by which a stall is judged,
+// because its silence may be only a buffer's.
 class ProgressMerge {
  public:
   // `events` are the output's latest, and become those of the whole job.

@@ -38,7 +38,9 @@ bool ProgressWatch::read(const SourceLine& line, const BareLine& bare, LinePlan&
   return true;
 }
 
-void ProgressWatch::read_unfinished(const BareLine& bare) { count_step(bare, locate_counters(bare.text), false); }
+void ProgressWatch::read_unfinished(const BareLine& bare) {
+  count_step(bare, locate_counters(bare.text), false);
+}
 
 void ProgressWatch::report(Millis time, bool at_end, const Quoter& quoter, Events& found) {
   const auto mask = [&](LossSeries& series) {

@@ -35,8 +35,7 @@ std::optional<LossRise> RiseWatch::rise_to(double value, const LossSeries& serie
   const double spread = std::sqrt(squares / static_cast<double>(length - 1));
   // A sum over the epoch climbs from each value to the next.
   const bool climbs = std::ranges::adjacent_find(earlier, std::greater_equal{}) == earlier.end();
-  if (before <= 0 || value < std::max(kAbove * before, before + 2 * spread) || climbs)
-    return std::nullopt;
+  if (before <= 0 || value < std::max(kAbove * before, before + 2 * spread) || climbs) return std::nullopt;
   return LossRise{.before = before, .spread = spread};
 }
 

@@ -19,13 +19,15 @@ constexpr int kDeepestKey = 3;
 Words cells_in(std::string_view line, char separator) {
   // CSV has no escape character. A doubled quote is lost, which no number minds.
   const boost::escaped_list_separator<char> rule("", std::string(1, separator), "\"");
-  const boost::tokenizer<boost::escaped_list_separator<char>, std::string_view::const_iterator> cells(line.begin(), line.end(), rule);
+  const boost::tokenizer<boost::escaped_list_separator<char>, std::string_view::const_iterator> cells(
+      line.begin(), line.end(), rule);
   return {cells.begin(), cells.end()};
 }
 
 bool starts_as_number(std::string_view cell) {
   cell = trim(cell);
-  return !cell.empty() && (is_digit(cell[0]) || (cell.size() > 1 && is_one_of(cell[0], {'-', '.'}) && is_digit(cell[1])));
+  return !cell.empty() &&
+         (is_digit(cell[0]) || (cell.size() > 1 && is_one_of(cell[0], {'-', '.'}) && is_digit(cell[1])));
 }
 
 // Empty if these are no names.
@@ -36,10 +38,12 @@ std::vector<Cell> columns_in(const Words& names) {
     // "step 1, loss 0.5" is a line of text.
     const auto space = name.rfind(' ');
     if (space != std::string_view::npos && starts_as_number(name.substr(space)) &&
-        (contains(name.substr(space), ".") || is_one_of(column_named(name.substr(0, space)), {Column::step, Column::epoch})))
+        (contains(name.substr(space), ".") ||
+         is_one_of(column_named(name.substr(0, space)), {Column::step, Column::epoch})))
       return {};
-    if (name.size() > kLongestColumnName || (starts_as_number(name) && !std::ranges::any_of(name, is_letter)) ||
-        contains(name, ": ") || contains(name, "=") || std::ranges::count(name, ' ') > 3)
+    if (name.size() > kLongestColumnName ||
+        (starts_as_number(name) && !std::ranges::any_of(name, is_letter)) || contains(name, ": ") ||
+        contains(name, "=") || std::ranges::count(name, ' ') > 3)
       return {};
     columns.push_back({std::string(name), column_named(name)});
   }
@@ -88,7 +92,8 @@ void add_cells(const JsonRow& object, const std::string& prefix, int depth, std:
 
 std::optional<std::string> RowReader::translate(std::string_view line) {
   if (holds_data_) return "";
-  if (form_ == LogForm::text && origin_ == Origin::pasted && lines_ > 0 && cells_.empty()) return std::nullopt;
+  if (form_ == LogForm::text && origin_ == Origin::pasted && lines_ > 0 && cells_.empty())
+    return std::nullopt;
   if (line.starts_with(kBom)) line.remove_prefix(kBom.size());
   const auto text = trim(line);
   if (text.empty()) return std::nullopt;
@@ -101,8 +106,10 @@ std::optional<std::string> RowReader::translate(std::string_view line) {
 
 std::optional<std::string> RowReader::read_object(std::string_view line) {
   if (line.ends_with(',')) line.remove_suffix(1);
-  const bool has_words = contains(line, "N") || contains(line, "Inf") || contains(line, "nan") || contains(line, "inf");
-  const JsonRow object = JsonRow::parse(has_words ? with_words_quoted(line) : std::string(line), nullptr, false);
+  const bool has_words =
+      contains(line, "N") || contains(line, "Inf") || contains(line, "nan") || contains(line, "inf");
+  const JsonRow object =
+      JsonRow::parse(has_words ? with_words_quoted(line) : std::string(line), nullptr, false);
   if (!object.is_object()) return is_named_for_data(path_) ? std::optional<std::string>("") : std::nullopt;
   std::vector<Cell> cells;
   add_cells(object, "", 1, cells);
@@ -122,15 +129,18 @@ bool RowReader::read_heading(std::string_view line) {
   const bool is_table = form_ == LogForm::table;
   // The scanner reads a table that is laid out for the eye.
   const std::string_view separators = is_table ? ",;\t|" : ",;";
-  const char separator = std::ranges::max(separators, {}, [&](char c) { return std::ranges::count(line, c); });
+  const char separator =
+      std::ranges::max(separators, {}, [&](char c) { return std::ranges::count(line, c); });
   const Words names = cells_in(line, separator);
   std::vector<Cell> columns = names.size() <= kMostColumns ? columns_in(names) : std::vector<Cell>{};
   const auto has = [&](Column column) { return std::ranges::count(columns, column, &Cell::column) > 0; };
   // What TensorBoard's page exports has the tag only in its name.
-  if (columns.size() == 3 && columns[2].column == Column::value && !has(Column::tag) && column_named(base_name(path_)) == Column::loss)
+  if (columns.size() == 3 && columns[2].column == Column::value && !has(Column::tag) &&
+      column_named(base_name(path_)) == Column::loss)
     columns[2] = {contains(lower_case(base_name(path_)), "val") ? "val_loss" : "loss", Column::loss};
   const auto filled = std::ranges::count_if(columns, [](const Cell& cell) { return !cell.name.empty(); });
-  if (are_columns_of_progress(columns, path_) && (filled > 1 || (is_table && lower_case(trim(line)) == "loss"))) {
+  if (are_columns_of_progress(columns, path_) &&
+      (filled > 1 || (is_table && lower_case(trim(line)) == "loss"))) {
     cells_ = std::move(columns);
     separator_ = separator;
     return true;
@@ -149,7 +159,8 @@ std::optional<std::string> RowReader::read_table(std::string_view line) {
   while (values.size() > cells_.size() && trim(values.back()).empty()) values.pop_back();
   // A run that appends to the file may write its heading again, with other columns.
   if (std::ranges::none_of(values, starts_as_number) && read_heading(line)) return "";
-  if (values.size() > cells_.size() || values.size() < std::min<std::size_t>(cells_.size(), 2)) return std::nullopt;
+  if (values.size() > cells_.size() || values.size() < std::min<std::size_t>(cells_.size(), 2))
+    return std::nullopt;
   values.resize(cells_.size());
   for (std::size_t i = 0; i < values.size(); ++i) cells_[i].value = std::move(values[i]);
   std::string worded = wording_.word(cells_);

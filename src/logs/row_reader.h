@@ -13,9 +13,11 @@ namespace jobmedic {
 class RowReader {
  public:
   // A file of text may turn out to be either.
-  RowReader(std::string path, LogForm form, Origin origin) : path_(std::move(path)), form_(form), origin_(origin) {}
+  RowReader(std::string path, LogForm form, Origin origin)
+      : path_(std::move(path)), form_(form), origin_(origin) {}
 
-  // Empty text for a heading, a sample or a row without a loss. Nothing for a line that is to be read as it is.
+  // Empty text for a heading, a sample or a row without a loss. Nothing for a line that is to be read as it
+  // is.
   std::optional<std::string> translate(std::string_view line);
 
   // It is a table of something else than progress.

@@ -22,7 +22,8 @@ std::string number_in(std::string_view cell) {
   std::string number(cell.substr(0, kLongestCell));
   if (number.starts_with("−")) number.replace(0, 3, "-");
   // Of a point and a comma, the later one starts the decimals.
-  if (contains(number, ".") && contains(number, ",")) std::erase(number, number.rfind('.') > number.rfind(',') ? ',' : '.');
+  if (contains(number, ".") && contains(number, ","))
+    std::erase(number, number.rfind('.') > number.rfind(',') ? ',' : '.');
   std::ranges::replace(number, ',', '.');
   double value = 0;
   const char* end = number.data() + number.size();
@@ -38,7 +39,8 @@ std::string count_in(const Cell& cell) {
   if (grouped) std::erase_if(digits, [](char c) { return is_one_of(c, {',', '.', ' '}); });
   std::string number = number_in(digits.substr(0, digits.find('/')));
   const auto point = number.find('.');
-  if (point != std::string::npos && number.find_first_not_of('0', point + 1) == std::string::npos) number.resize(point);
+  if (point != std::string::npos && number.find_first_not_of('0', point + 1) == std::string::npos)
+    number.resize(point);
   return !number.empty() && is_digit(number[0]) ? number : "";
 }
 
@@ -58,7 +60,8 @@ std::string name_of_measure(const Cell& cell) {
 bool is_plain_loss(const Cell& cell) {
   if (cell.column != Column::loss) return false;
   const std::string words = spaced_words(trim(cell.name));
-  return trim(words) == "loss" || contains(words, "train") || contains(words, " val") || contains(words, " total ");
+  return trim(words) == "loss" || contains(words, "train") || contains(words, " val") ||
+         contains(words, " total ");
 }
 
 void add_words(std::string& line, std::string_view name, std::string_view joint, std::string_view value) {
@@ -71,18 +74,21 @@ std::string counter_of(std::span<const Cell> cells) {
   const Cell* best = nullptr;
   const auto is_step = [](const Cell* cell) { return contains(lower_case(cell->name), "step"); };
   for (const Cell& cell : cells) {
-    if (cell.column == Column::step && !trim(cell.value).empty() && (best == nullptr || (is_step(&cell) && !is_step(best))))
+    if (cell.column == Column::step && !trim(cell.value).empty() &&
+        (best == nullptr || (is_step(&cell) && !is_step(best))))
       best = &cell;
   }
   std::string words;
-  if (best != nullptr) add_words(words, lower_case(best->name) == "episode" ? "episode" : "step", " ", count_in(*best));
+  if (best != nullptr)
+    add_words(words, lower_case(best->name) == "episode" ? "episode" : "step", " ", count_in(*best));
   return words;
 }
 
 std::string place_of(std::span<const Cell> cells) {
   std::string line;
   for (const Cell& cell : cells) {
-    if (cell.column == Column::part) add_words(line, lower_case(trim(cell.name)), " ", as_one_word(cell.value));
+    if (cell.column == Column::part)
+      add_words(line, lower_case(trim(cell.name)), " ", as_one_word(cell.value));
   }
   if (const auto epoch = std::ranges::find(cells, Column::epoch, &Cell::column); epoch != cells.end())
     add_words(line, "epoch", " ", count_in(*epoch));
@@ -97,10 +103,13 @@ bool are_columns_of_progress(std::span<const Cell> cells, std::string_view path)
   if (has(Column::sample) || is_named_for_data(path)) return false;
   const bool counted = has(Column::step) || has(Column::epoch);
   const bool named = is_named_for_progress(path);
-  const bool of_training = has(Column::epoch) || has(Column::rate) || has(Column::score) || has(Column::gauge);
+  const bool of_training =
+      has(Column::epoch) || has(Column::rate) || has(Column::score) || has(Column::gauge);
   if (!has(Column::loss)) return counted && has(Column::value) && has(Column::tag);
   const bool plain = std::ranges::any_of(cells, is_plain_loss);
-  const bool only_losses = std::ranges::none_of(cells, [](const Cell& cell) { return cell.column == Column::other && !cell.name.empty() && !contains(lower_case(cell.name), "time"); });
+  const bool only_losses = std::ranges::none_of(cells, [](const Cell& cell) {
+    return cell.column == Column::other && !cell.name.empty() && !contains(lower_case(cell.name), "time");
+  });
   return counted ? named || of_training || plain || only_losses : has(Column::rate) || (named && plain);
 }
 

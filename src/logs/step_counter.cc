@@ -161,7 +161,8 @@ std::vector<CounterSpot> locate_counters(std::string_view line) {
 Step Position::step() const {
   auto text = std::string(label.empty() ? kLabels[0] : label).append(" ").append(std::to_string(value));
   if (total > 0) text.append("/").append(std::to_string(total));
-  return {std::move(text), value, total > 0 ? std::optional(total) : std::nullopt, repeats, !label.empty(), phase};
+  return {std::move(text), value,          total > 0 ? std::optional(total) : std::nullopt,
+          repeats,         !label.empty(), phase};
 }
 
 StepCounter::Counter& StepCounter::counter_for(std::uint64_t key) {

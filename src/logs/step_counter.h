@@ -29,8 +29,8 @@ struct CounterSpot {
   Span total;
   bool fraction = false;  // "epoch: 0.54"
   bool of_epochs = false;
-  bool percent = false;  // so its total is 100
-  bool alone = false;    // no other counter on the line can be an outer loop
+  bool percent = false;          // so its total is 100
+  bool alone = false;            // no other counter on the line can be an outer loop
   std::optional<Phase> phase{};  // by the words before it
 };
 

@@ -38,8 +38,8 @@ class Source {
   std::string_view peeked_;
 };
 
-// The text in a file, unpacked from gzip or zstd and converted from UTF-16; or the bytes of an event file. Throws Error, with `name`, for a
-// file that is empty or holds no text.
+// The text in a file, unpacked from gzip or zstd and converted from UTF-16; or the bytes of an event file.
+// Throws Error, with `name`, for a file that is empty or holds no text.
 std::unique_ptr<Source> open_text(int fd, const std::string& name);
 
 }  // namespace jobmedic

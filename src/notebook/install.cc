@@ -34,15 +34,18 @@ InstalledKernel install_kernel(const KernelWish& wish) {
   using nlohmann::json;
   if (!is_kernel_name(wish.name))
     throw Error("--name takes letters, digits, `.`, `_` and `-`, not `" + wish.name + "`");
-  if (wish.prefix && wish.prefix->empty()) throw Error("--prefix needs a folder, and was given an empty name");
+  if (wish.prefix && wish.prefix->empty())
+    throw Error("--prefix needs a folder, and was given an empty name");
   if (const auto failure = check_command(wish.python)) throw Error("--python: " + failure->text);
-  const json question{{"name", lower_case(wish.name)},
-                      {"title", wish.title.value_or("")},
-                      {"prefix", wish.prefix ? json(std::filesystem::absolute(*wish.prefix).native()) : json()},
-                      {"wrapper", kernel_wrapper(wish.trace)}};
+  const json question{
+      {"name", lower_case(wish.name)},
+      {"title", wish.title.value_or("")},
+      {"prefix", wish.prefix ? json(std::filesystem::absolute(*wish.prefix).native()) : json()},
+      {"wrapper", kernel_wrapper(wish.trace)}};
   const std::string text = question.dump(-1, ' ', true, json::error_handler_t::replace);
   const json answer = json::parse(ask_python(wish.python, kernel_installer(), {text}, 2min), nullptr, false);
-  if (!answer.is_object()) throw Error("--python needs a Python 3 that runs, and `" + wish.python + "` is not one");
+  if (!answer.is_object())
+    throw Error("--python needs a Python 3 that runs, and `" + wish.python + "` is not one");
   if (answer.contains("missing"))
     throw Error("that Python has no ipykernel; install it with: " + shell_join(std::array{wish.python}) +
                 " -m pip install ipykernel");

@@ -49,7 +49,8 @@ Fd create_notes(const Path& connection_file) {
 void prepare_hook(const Fd& notes, const Path& connection_file) {
   ::setenv("JOBMEDIC_KERNEL_HOOK", std::string(kernel_hook()).c_str(), 1);
   // The copy goes to the kernel, and `supervise` closes ours.
-  ::setenv("JOBMEDIC_KERNEL_NOTES", std::to_string(::fcntl(notes.get(), F_DUPFD, STDERR_FILENO + 1)).c_str(), 1);
+  ::setenv("JOBMEDIC_KERNEL_NOTES", std::to_string(::fcntl(notes.get(), F_DUPFD, STDERR_FILENO + 1)).c_str(),
+           1);
   const char* server = std::getenv("JPY_PARENT_PID");
   if (server != nullptr && parse_int(server) == ::getppid() && proc_is_ours())
     ::setenv("JOBMEDIC_KERNEL_FRONT", std::to_string(::getpid()).c_str(), 1);
@@ -74,16 +75,19 @@ bool show_under_cell(const std::string& text, const RunningCell& running, const 
                      const Path& connection_file) {
   end_kernels_children();
   ::setenv(kVerdictVariable, text.c_str(), 1);
-  return ask_python(python, kernel_messenger(), {connection_file, running.request}, kLongestDelivery) == "sent";
+  return ask_python(python, kernel_messenger(), {connection_file, running.request}, kLongestDelivery) ==
+         "sent";
 }
 
-void report_death(const Path& record, const Cells& cells, const std::string& python, const Path& connection_file) {
+void report_death(const Path& record, const Cells& cells, const std::string& python,
+                  const Path& connection_file) {
   Timeline timeline = read_record(record);
   name_cells(cells, timeline);
   const Verdict verdict = judge(timeline);
   if (!verdict.is_fault()) return;
   // So that `explain` names the cells too.
-  if (Journal(record, timeline).rewrite()) replace_file(record / kVerdictFile, verdict_json(verdict, timeline.run));
+  if (Journal(record, timeline).rewrite())
+    replace_file(record / kVerdictFile, verdict_json(verdict, timeline.run));
   const std::string text = write_obituary(timeline, verdict, cells, record);
   if (!cells.running || !show_under_cell(text, *cells.running, python, connection_file))
     replace_file(waiting_verdict(connection_file), text);
@@ -104,7 +108,8 @@ void report_death(const Path& record, const Cells& cells, const std::string& pyt
 int run_kernel(const Words& command, bool trace) {
   const auto connection_file = connection_file_of(command);
   if (!connection_file)
-    throw Error("Jupyter runs this, with a kernel's command and its -f FILE; see `jobmedic kernel install --help`");
+    throw Error(
+        "Jupyter runs this, with a kernel's command and its -f FILE; see `jobmedic kernel install --help`");
   const int server = ::getppid();
   RunOptions options{.command = command, .trace = trace, .is_kernel = true};
   options.command.emplace_back(kRunHook);
@@ -121,7 +126,8 @@ int run_kernel(const Words& command, bool trace) {
   }
   const Cells cells = parse_cell_notes(read_from_start(notes, kMostCellNotes).value_or(""));
   const bool was_meant = end.exit_status == 0 || end.asked_to_end || cells.leaving || ::getppid() != server;
-  if (end.record && !was_meant && !end.interrupted) report_death(*end.record, cells, command.front(), *connection_file);
+  if (end.record && !was_meant && !end.interrupted)
+    report_death(*end.record, cells, command.front(), *connection_file);
   return end_like(end);
 }
 

@@ -35,12 +35,14 @@ CellPlace place_of_death(const Timeline& timeline, const Cells& cells) {
   const Backtrace* printed = death.manner() == Manner::crash ? printed_backtrace(timeline, death) : nullptr;
   if (printed != nullptr) exact.push_back(&printed->stack);
   for (const Stack* stack : exact) {
-    if (auto frames = stack != nullptr ? frames_in_cells(*stack, cells) : std::vector<Frame>{}; !frames.empty())
+    if (auto frames = stack != nullptr ? frames_in_cells(*stack, cells) : std::vector<Frame>{};
+        !frames.empty())
       return {std::move(frames)};
   }
   // A sample from before the cell began shows another cell.
   const auto& last = death.end.last_place;
-  if (!last || !cells.running || timeline.run.since_epoch + last->time < cells.running->since_epoch) return {};
+  if (!last || !cells.running || timeline.run.since_epoch + last->time < cells.running->since_epoch)
+    return {};
   return {frames_in_cells(last->stack, cells), true};
 }
 
@@ -78,7 +80,8 @@ void fit_to_notebook(Verdict& verdict) {
 
 }  // namespace
 
-std::string write_obituary(const Timeline& timeline, Verdict verdict, const Cells& cells, const Path& record) {
+std::string write_obituary(const Timeline& timeline, Verdict verdict, const Cells& cells,
+                           const Path& record) {
   fit_to_notebook(verdict);
   const CellPlace place = place_of_death(timeline, cells);
   return render_notice(obituary_headline(place, cells), {}, {}) + quote_cells(place, cells) +

@@ -8,8 +8,8 @@
 
 namespace jobmedic {
 
-// What the notebook shows of its kernel's death: the cell and its line, then the verdict. The timeline's cells
-// must have been named.
+// What the notebook shows of its kernel's death: the cell and its line, then the verdict. The timeline's
+// cells must have been named.
 std::string write_obituary(const Timeline& timeline, Verdict verdict, const Cells& cells, const Path& record);
 
 }  // namespace jobmedic

@@ -4,7 +4,8 @@
 
 namespace jobmedic {
 
-std::string ask_python(const std::string& python, std::string_view script, const Words& arguments, Millis patience) {
+std::string ask_python(const std::string& python, std::string_view script, const Words& arguments,
+                       Millis patience) {
   // Or a random.py beside the notebook would be imported.
   constexpr std::string_view kWithoutOwnFolder = "import sys; sys.path[:] = filter(None, sys.path)\n";
   Words command{python, "-c", std::string(kWithoutOwnFolder).append(script)};

@@ -16,6 +16,7 @@ std::string_view kernel_installer();
 std::string_view kernel_messenger();
 
 // The last line that it prints. Empty if there is none in time.
-std::string ask_python(const std::string& python, std::string_view script, const Words& arguments, Millis patience);
+std::string ask_python(const std::string& python, std::string_view script, const Words& arguments,
+                       Millis patience);
 
 }  // namespace jobmedic

@@ -173,8 +173,8 @@ Html draw_bands(const std::vector<Band>& bands, const TimeAxis& axis) {
   Html drawn;
   for (const auto& [period, phase] : bands) {
     const double x = axis.percent(period.from);
-    drawn += html(R"(<rect class="band in-{}" x="{:.2f}%" width="{:.2f}%" height="100%"/>)", name_of(phase), x,
-                  axis.percent(period.to) - x);
+    drawn += html(R"(<rect class="band in-{}" x="{:.2f}%" width="{:.2f}%" height="100%"/>)", name_of(phase),
+                  x, axis.percent(period.to) - x);
   }
   return drawn;
 }
@@ -188,8 +188,8 @@ Html draw_phase_legend(const std::vector<Band>& bands) {
   }
   Html keys;
   for (const auto& [phase, sum] : sums) {
-    keys += html(R"(<li><i class="in-{}"></i>{} <small>{}</small></li>)", name_of(phase),
-                 phase_title(phase), format_duration(sum));
+    keys += html(R"(<li><i class="in-{}"></i>{} <small>{}</small></li>)", name_of(phase), phase_title(phase),
+                 format_duration(sum));
   }
   return keys.empty() ? keys : html("<ul class=\"phases\">{}</ul>\n", keys);
 }

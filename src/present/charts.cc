@@ -191,19 +191,21 @@ Chart training_chart(const Timeline& timeline, Period period) {
   std::vector<Point> totals;
   for (const auto& progress : timeline.progress) {
     const auto& count = progress.training;
-    if (count && (totals.empty() || count->time > totals.back().time)) totals.push_back(point(count->time, count->done));
+    if (count && (totals.empty() || count->time > totals.back().time))
+      totals.push_back(point(count->time, count->done));
   }
   if (totals.size() < 2) return {};
   const Period counted{totals.front().time, totals.back().time};
   std::vector<Point> rates = rate_of(level_during_other_work(totals, phase_bands(timeline, counted)), period);
   if (rates.empty()) return {};
-  add_standstill((counted.to - counted.from) / std::max<Count>(timeline.progress.back().steps - 1, 1), counted.to,
-                 period, rates);
+  add_standstill((counted.to - counted.from) / std::max<Count>(timeline.progress.back().steps - 1, 1),
+                 counted.to, period, rates);
   return rate_chart(std::move(rates), "chart.steps");
 }
 
 Chart step_chart(const Timeline& timeline, Period period) {
-  if (!timeline.progress.empty() && timeline.progress.back().training) return training_chart(timeline, period);
+  if (!timeline.progress.empty() && timeline.progress.back().training)
+    return training_chart(timeline, period);
   // Older records have only the counter that moved last.
   std::vector<Point> values;
   std::vector<Point> moves;

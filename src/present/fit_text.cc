@@ -121,7 +121,8 @@ std::string render_fit(const Fit& fit, const Style& style) {
   if (fit.gpu) rows.emplace_back("label.gpu", describe("fit.peak", *fit.gpu));
   if (const auto& load = fit.largest_batch) {
     const Message safe = about(load->workers ? "fit.largest-batch-with" : "fit.largest-batch", *load);
-    rows.push_back({"label.safe", {fit.is_checked ? "fit.checked" : "fit.unchecked", {{"what", nested(safe)}}}});
+    rows.push_back(
+        {"label.safe", {fit.is_checked ? "fit.checked" : "fit.unchecked", {{"what", nested(safe)}}}});
   }
   if (const auto& load = fit.largest_workers)
     rows.emplace_back("label.safe", about(load->batch ? "fit.most-workers-with" : "fit.most-workers", *load));

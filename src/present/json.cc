@@ -53,7 +53,11 @@ Json or_null(const std::optional<T>& value) {
 Json settings_json(const std::vector<ShownSetting>& settings) {
   Json object = Json::object();
   for (const auto& [name, value, origin, key, file, line] : settings)
-    object[name] = {{"value", value}, {"origin", origin}, {"key", key}, {"file", file.empty() ? Json() : Json(file)}, {"line", or_null(line)}};
+    object[name] = {{"value", value},
+                    {"origin", origin},
+                    {"key", key},
+                    {"file", file.empty() ? Json() : Json(file)},
+                    {"line", or_null(line)}};
   return object;
 }
 
@@ -71,7 +75,8 @@ Json seconds_json(std::optional<Millis> duration) { return duration ? Json(secon
 
 Json progress_json(const Headway& headway) {
   Json losses = Json::object();
-  for (const auto& loss : headway.losses) losses[loss.name] = std::isfinite(loss.latest) ? Json(loss.latest) : Json();
+  for (const auto& loss : headway.losses)
+    losses[loss.name] = std::isfinite(loss.latest) ? Json(loss.latest) : Json();
   const auto& step = headway.step;
   return {{"phase", headway.phase ? Json(name_of(*headway.phase)) : Json()},
           {"step", step ? Json(step->value) : Json()},
@@ -114,7 +119,9 @@ Json run_verdict_json(const Verdict& verdict, const RunStarted& run) {
 
 }  // namespace
 
-std::string verdict_json(const Verdict& verdict, const RunStarted& run) { return dump(run_verdict_json(verdict, run)); }
+std::string verdict_json(const Verdict& verdict, const RunStarted& run) {
+  return dump(run_verdict_json(verdict, run));
+}
 
 std::string verdicts_json(const RunList& list) {
   Json runs = Json::array();
@@ -211,7 +218,7 @@ std::string fit_json(const Fit& fit) {
                               {"gpu", or_null(probe.gpu)},
                               {"tight_heap", probe.load.tight_heap},
                               {"check", probe.is_check},
-{"steps", probe.steps},
+                              {"steps", probe.steps},
                               {"end", name_of(probe.end)}});
   }
   return dump({{"schema", kSchema},
@@ -223,15 +230,18 @@ std::string fit_json(const Fit& fit) {
                {"largest_batch", load_json(fit.largest_batch)},
                {"most_workers", load_json(fit.largest_workers)},
                {"checked", fit.is_checked},
-               {"settings", settings_json(fit.batch_setting ? std::vector{*fit.batch_setting} : std::vector<ShownSetting>{})},
+               {"settings", settings_json(fit.batch_setting ? std::vector{*fit.batch_setting}
+                                                            : std::vector<ShownSetting>{})},
                {"fixes", notes_json(fit.change ? std::vector{*fit.change} : std::vector<Note>{}, {})},
                {"probes", probes},
                {"warnings", notes_json(fit.warnings, {})},
                {"gaps", notes_json(fit.gaps, {})}});
 }
 
-std::string kernel_json(const std::string& name, const std::string& title, const std::string& python, const std::string& folder) {
-  return dump({{"schema", kSchema}, {"name", name}, {"display_name", title}, {"python", python}, {"folder", folder}});
+std::string kernel_json(const std::string& name, const std::string& title, const std::string& python,
+                        const std::string& folder) {
+  return dump(
+      {{"schema", kSchema}, {"name", name}, {"display_name", title}, {"python", python}, {"folder", folder}});
 }
 
 std::string checks_json(const Checks& checks) {

@@ -22,7 +22,8 @@ std::string runs_json(const RunList& list);
 std::string causes_json(std::span<const Cause> causes);
 std::string stacks_json(const StackListing& listing);
 std::string fit_json(const Fit& fit);
-std::string kernel_json(const std::string& name, const std::string& title, const std::string& python, const std::string& folder);
+std::string kernel_json(const std::string& name, const std::string& title, const std::string& python,
+                        const std::string& folder);
 std::string checks_json(const Checks& checks);
 
 }  // namespace jobmedic

@@ -27,7 +27,8 @@ std::string sparkline(const std::vector<double>& values) {
     const std::size_t from = i * values.size() / width;
     const std::size_t count = (i + 1) * values.size() / width - from;
     double mean = 0;
-    for (const double value : std::span(values).subspan(from, count)) mean += value / static_cast<double>(count);
+    for (const double value : std::span(values).subspan(from, count))
+      mean += value / static_cast<double>(count);
     if (std::isfinite(mean)) heights.push_back(mean);
   }
   if (heights.size() < 2) return {};
@@ -49,8 +50,8 @@ std::string loss_phrase(const LossTrend& loss) {
 }
 
 std::string speed_phrase(double per_second) {
-  const auto [length, unit] = per_second * 60 < 1 ? std::pair(3600, "chart.an-hour")
-                                                  : std::pair(60, "chart.a-minute");
+  const auto [length, unit] =
+      per_second * 60 < 1 ? std::pair(3600, "chart.an-hour") : std::pair(60, "chart.a-minute");
   const double count = per_second < 1 ? per_second * length : per_second;
   return words_for(Message{"status.speed",
                            {{"count", fmt::format("{:.{}f}", count, count < 100 ? 1 : 0)},
@@ -74,8 +75,9 @@ std::string step_phrase(const Verdict& verdict) {
   const Headway& headway = verdict.headway;
   if (!headway.step) return words_of("status.no-steps");
   const bool running = verdict.state == RunState::running;
-  return with_commas({printable(headway.step->text),
-                      duration_phrase(running ? "status.step-ago" : "status.step-before-end", headway.since_step)});
+  return with_commas(
+      {printable(headway.step->text),
+       duration_phrase(running ? "status.step-ago" : "status.step-before-end", headway.since_step)});
 }
 
 std::string pace_phrase(const Headway& headway) {
@@ -85,8 +87,8 @@ std::string pace_phrase(const Headway& headway) {
 
 std::string memory_phrase(const Headway& headway) {
   if (!headway.memory_free || !headway.memory_limit) return {};
-  return words_for(
-      Message{"status.memory", {{"free", Size{*headway.memory_free}}, {"limit", Size{*headway.memory_limit}}}});
+  return words_for(Message{"status.memory",
+                           {{"free", Size{*headway.memory_free}}, {"limit", Size{*headway.memory_limit}}}});
 }
 
 std::string gpu_phrase(const Gpu& gpu) {
@@ -109,11 +111,13 @@ std::string attempt_phrase(const RunStatus& status) {
 
 std::string time_phrase(const ListedRun& listed) {
   const Verdict& verdict = listed.verdict;
-  const Message started{"status.started",
-                        {{"time", local_time(listed.run.since_epoch, "%Y-%m-%d %H:%M")}, {"host", listed.run.host}}};
+  const Message started{
+      "status.started",
+      {{"time", local_time(listed.run.since_epoch, "%Y-%m-%d %H:%M")}, {"host", listed.run.host}}};
   return with_commas(
       {verdict.headway.duration ? format_duration(*verdict.headway.duration) : "", words_for(started),
-       verdict.exit_status ? words_for(Message{"status.exit", {{"status", Count{*verdict.exit_status}}}}) : ""});
+       verdict.exit_status ? words_for(Message{"status.exit", {{"status", Count{*verdict.exit_status}}}})
+                           : ""});
 }
 
 // Nothing for an empty text.
@@ -163,9 +167,11 @@ std::string render_brief_status(const RunStatus& status, const Style& style) {
   std::string lines = fmt::format("{}  {}\n", highlighted(printable(run.id), style),
                                   printable(short_command(run.command, kLongestStatusCommand - 14)));
   if (verdict.is_fault()) lines += status_row("status.label-fault", words_for(verdict.summary), style);
-  lines += status_row("status.label-progress",
-                      with_commas({phase_phrase(headway), step_phrase(verdict), pace_phrase(headway)}), style);
-  lines += loss_rows({headway.losses.begin(), headway.losses.begin() + (headway.losses.empty() ? 0 : 1)}, style);
+  lines +=
+      status_row("status.label-progress",
+                 with_commas({phase_phrase(headway), step_phrase(verdict), pace_phrase(headway)}), style);
+  lines +=
+      loss_rows({headway.losses.begin(), headway.losses.begin() + (headway.losses.empty() ? 0 : 1)}, style);
   lines += status_row("status.label-memory", memory_phrase(headway), style);
   lines += status_row("status.label-healing", attempt_phrase(status), style);
   return lines + note_rows("label.warning", verdict.warnings, style);
@@ -177,7 +183,8 @@ std::string render_status(const RunStatus& status, const Style& style) {
   const auto& [run, record, verdict] = status.listed;
   const Headway& headway = verdict.headway;
   std::string lines = render_headline(verdict, style);
-  lines += status_row("status.label-command", printable(short_command(run.command, kLongestStatusCommand)), style);
+  lines +=
+      status_row("status.label-command", printable(short_command(run.command, kLongestStatusCommand)), style);
   lines += status_row("status.label-time", time_phrase(status.listed), style);
   lines += status_row("status.label-healing", attempt_phrase(status), style);
   lines += status_row("status.label-phase", phase_phrase(headway), style);
@@ -196,7 +203,8 @@ std::string render_statuses(const std::vector<RunStatus>& statuses, const Style&
   if (statuses.empty()) return words_of("status.none") + "\n";
   if (statuses.size() == 1) return render_status(statuses.front(), style);
   std::string lines;
-  for (const RunStatus& status : statuses) lines += (lines.empty() ? "" : "\n") + render_brief_status(status, style);
+  for (const RunStatus& status : statuses)
+    lines += (lines.empty() ? "" : "\n") + render_brief_status(status, style);
   return lines;
 }
 

@@ -61,8 +61,9 @@ std::string words_for(const Note& note) {
 
 Message phase_title(Phase phase) {
   // In the order of Phase.
-  constexpr std::array kTitles{"phase-name.importing", "phase-name.building", "phase-name.loading", "phase-name.starting-workers",
-    "phase-name.compiling", "phase-name.training", "phase-name.evaluating", "phase-name.saving", "phase-name.serving"};
+  constexpr std::array kTitles{"phase-name.importing",        "phase-name.building",  "phase-name.loading",
+                               "phase-name.starting-workers", "phase-name.compiling", "phase-name.training",
+                               "phase-name.evaluating",       "phase-name.saving",    "phase-name.serving"};
   static_assert(kTitles.size() == names_of(Phase{}).size());
   return {kTitles.at(static_cast<std::size_t>(phase))};
 }

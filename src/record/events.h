@@ -419,10 +419,10 @@ struct RunEnded {
 };
 
 // Each has a row in event_kinds.h, and its fields in event_fields.h.
-using Event = std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress,
-                           Traceback, SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded, Backtrace,
-                           Survey, Crash, LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure,
- PhaseBegan, SettingsFile>;
+using Event =
+    std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress, Traceback,
+                 SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded, Backtrace, Survey, Crash,
+                 LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure, PhaseBegan, SettingsFile>;
 using Events = std::vector<Event>;
 
 }  // namespace jobmedic

@@ -36,7 +36,7 @@ struct Probe {
   Millis took{};
   bool still_rising = false;
   bool is_check = false;  // of a batch that the others had shown to be safe
-  double spread = 1;  // its largest batch, or step, over its usual one
+  double spread = 1;      // its largest batch, or step, over its usual one
 };
 
 struct Range {

@@ -48,8 +48,11 @@ std::string wishes_of(const Treatment& treatment) {
                                     {"workers", loaders.workers}}) {
     if (value) text += fmt::format(" {}={}", name, *value);
   }
-  for (const auto& [name, check] : {std::pair{"flag_num_workers", loaders.workers_flag}, {"flag_batch_size", loaders.batch_flag}}) {
-    if (check) text += fmt::format(" {}={}{}{}", name, check->value, check->old.empty() ? "" : ",", fmt::join(check->old, ","));
+  for (const auto& [name, check] :
+       {std::pair{"flag_num_workers", loaders.workers_flag}, {"flag_batch_size", loaders.batch_flag}}) {
+    if (check)
+      text += fmt::format(" {}={}{}{}", name, check->value, check->old.empty() ? "" : ",",
+                          fmt::join(check->old, ","));
   }
   for (const auto& [name, count] : std::initializer_list<std::pair<const char*, Count>>{
            {"without_workers", loaders.without_workers},
@@ -67,10 +70,13 @@ std::string wishes_of(const Treatment& treatment) {
 }
 
 void read_note(const std::vector<std::string_view>& fields, LoaderNotes& notes) {
-  const auto is = [&](std::string_view kind, std::size_t count) { return fields.size() == count && fields[0] == kind; };
+  const auto is = [&](std::string_view kind, std::size_t count) {
+    return fields.size() == count && fields[0] == kind;
+  };
   const auto number = [&](std::size_t at) { return parse_int(fields[at]).value_or(0); };
   if (is("loader", 5) || is("trainer", 5)) {
-    const LoaderNote note{printable(fields[1]), printable(fields[2]), number(3), number(4), fields[0] == "trainer"};
+    const LoaderNote note{printable(fields[1]), printable(fields[2]), number(3), number(4),
+                          fields[0] == "trainer"};
     // Every rank says the same.
     if (std::ranges::count(notes.settings, note) == 0) notes.settings.push_back(note);
   }
@@ -111,7 +117,7 @@ void Reach::write_files() {
     const Path folder = name;
     if (replace_file(folder / kLibrary, preload_library()) &&
         replace_file(folder / "sitecustomize.py", python_hook()) &&
- replace_file(folder / "site-packages", python_patchers()) && can_be_loaded(folder / kLibrary)) {
+        replace_file(folder / "site-packages", python_patchers()) && can_be_loaded(folder / kLibrary)) {
       folder_ = folder;
       return;
     }

@@ -87,7 +87,8 @@ Words Treatment::describe() const {
     changes.push_back(fmt::format("DataLoader batch_size / {}", loaders.batch_divisor));
   if (loaders.most_jobs) changes.push_back(fmt::format("n_jobs -> {}", *loaders.most_jobs));
   if (const Count divisor = Count{1} << trainer.training_halvings; divisor > 1)
-    changes.push_back(fmt::format("{} / {}, {} * {}", trainer.trainer->batch, divisor, trainer.trainer->accumulation, divisor));
+    changes.push_back(fmt::format("{} / {}, {} * {}", trainer.trainer->batch, divisor,
+                                  trainer.trainer->accumulation, divisor));
   if (const Count divisor = Count{1} << trainer.evaluation_halvings; divisor > 1)
     changes.push_back(fmt::format("evaluation's {} / {}", trainer.trainer->evaluation_batch, divisor));
   if (loaders.no_pinning) changes.emplace_back("DataLoader pin_memory -> False");

@@ -50,7 +50,10 @@ class Stream(torch.utils.data.IterableDataset):
 
 def points(config):
     torch.manual_seed(config.get("seed", 0))
-    data = [{"x": x, "labels": x[:4].argmax(), "index": i} for i, x in enumerate(torch.randn(config["samples"], 16))]
+    data = [
+        {"x": x, "labels": x[:4].argmax(), "index": i}
+        for i, x in enumerate(torch.randn(config["samples"], 16))
+    ]
     return Stream(data) if config.get("stream") else data, data[:64]
 
 
@@ -62,7 +65,13 @@ def with_hf(config):
             return DataLoader(self.train_dataset, batch_size=config["batch"])
 
     training, held_out = points(config)
-    usual = {"output_dir": "out", "num_train_epochs": 3, "save_steps": 5, "learning_rate": 0.5, "optim": "sgd"}
+    usual = {
+        "output_dir": "out",
+        "num_train_epochs": 3,
+        "save_steps": 5,
+        "learning_rate": 0.5,
+        "optim": "sgd",
+    }
     quiet = {"report_to": "none", "use_cpu": True, "disable_tqdm": True, "logging_steps": 1}
     chosen = usual | quiet | config["trainer"]
     chosen["output_dir"] = chosen["output_dir"].format(now=time.time_ns())
@@ -110,7 +119,12 @@ def with_lightning(package, config):
         options["generator"] = torch.Generator().manual_seed(7)
     loader = DataLoader(training, batch_size=config["batch"], **options)
     saver = pl.callbacks.ModelCheckpoint(**config.get("saver", {}))
-    usual = {"max_epochs": 3, "accelerator": "cpu", "enable_progress_bar": False, "enable_model_summary": False}
+    usual = {
+        "max_epochs": 3,
+        "accelerator": "cpu",
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+    }
     trainer = pl.Trainer(callbacks=[saver], logger=pl.loggers.CSVLogger("."), **usual | config["trainer"])
     module = Module()
     trainer.fit(module, loader, None if config.get("no_validation") else DataLoader(held_out, batch_size=32))

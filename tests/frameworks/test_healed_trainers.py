@@ -34,7 +34,9 @@ def test_a_healed_run_is_the_same_training(medic, memory_group, framework):
     expect_the_same_training(healed, roomy)
     assert (starts(healed), set(sizes(healed, "eval")) - {32}) == (1, set())
     assert b"at step 10" in result.err
-    assert (b"gradient_accumulation_steps=2" if framework == "hf" else b"accumulate_grad_batches=2") in result.err
+    assert (
+        b"gradient_accumulation_steps=2" if framework == "hf" else b"accumulate_grad_batches=2"
+    ) in result.err
 
 
 def test_a_flag_in_a_script_is_named_with_the_accumulation_that_it_lacks(medic, memory_group):

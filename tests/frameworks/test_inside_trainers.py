@@ -38,7 +38,10 @@ class Run:
             "framework": self.framework,
             "config": self.config | needs,
             "packages": wishes and str(self.reach / "site-packages"),
-            "environment": {"JOBMEDIC_LOADERS": wishes or "", "JOBMEDIC_STARTS": " ".join(map(str, self.starts))},
+            "environment": {
+                "JOBMEDIC_LOADERS": wishes or "",
+                "JOBMEDIC_STARTS": " ".join(map(str, self.starts)),
+            },
         }
         print(json.dumps(order), file=self.forks.stdin, flush=True)
         return int(self.forks.stdout.readline())
@@ -46,7 +49,9 @@ class Run:
     def describe_first_attempt(self):
         new = [path for path in self.folder.rglob("*") if path.stat().st_ctime_ns >= self.starts[0]]
         facts = [f"changed {path}" for path in new if path.is_dir()]
-        facts += [f"saved {path.parent}" for path in new if path.match("*.ckpt") or path.match("checkpoint-*")]
+        facts += [
+            f"saved {path.parent}" for path in new if path.match("*.ckpt") or path.match("checkpoint-*")
+        ]
         (self.reach / "first-attempt").write_text("\0".join(facts))
 
     def told(self, kind):
@@ -88,7 +93,8 @@ LIGHTNING = {
     "accumulation of its own": {"heavy_from": 7, "trainer": {"accumulate_grad_batches": 2}} | BY_STEPS,
     "counted intervals": {"trainer": {"val_check_interval": 2, "limit_train_batches": 5}},
     "fractions": {"trainer": {"val_check_interval": 0.5, "limit_train_batches": 0.8}},
-    "intervals over epochs": {"trainer": {"val_check_interval": 5, "check_val_every_n_epoch": None}} | BY_STEPS,
+    "intervals over epochs": {"trainer": {"val_check_interval": 5, "check_val_every_n_epoch": None}}
+    | BY_STEPS,
     "a schedule's frequency": {"schedule": {"frequency": 2}},
     "a schedule by the epoch": {"schedule": {"interval": "epoch"}},
     "a generator of its own": {"own_generator": True, "heavy_from": 16} | BY_STEPS,
@@ -128,7 +134,10 @@ def test_a_checkpoint_of_a_healed_attempt_is_resumed_in_still_smaller_batches(ru
         ("hf", {"heavy_from": 21, "trainer": {"eval_strategy": "epoch"}}),
         ("hf", {"heavy_from": 14, "trainer": {"eval_strategy": "epoch", "save_steps": 7}}),
         ("hf", {"evaluates_last": True, "trainer": {"max_steps": 18}}),
-        ("lightning", {"heavy_from": 10, "trainer": {"val_check_interval": 3, "limit_val_batches": 1}} | BY_STEPS),
+        (
+            "lightning",
+            {"heavy_from": 10, "trainer": {"val_check_interval": 3, "limit_val_batches": 1}} | BY_STEPS,
+        ),
         ("lightning", {"heavy_from": 14, "saver": {"every_n_train_steps": 7}}),
     ],
 )
@@ -183,7 +192,9 @@ def another_run_beside(folder):
         ("lightning", {}, another_run_beside, "foreign"),
     ],
 )
-def test_what_cannot_be_shown_is_refused_before_any_step(forks, tmp_path, framework, config, meanwhile, reason):
+def test_what_cannot_be_shown_is_refused_before_any_step(
+    forks, tmp_path, framework, config, meanwhile, reason
+):
     run = Run(forks, tmp_path, framework, {"room": 16} | config)
     assert run.attempt() != 0
     if meanwhile:

@@ -10,7 +10,14 @@ from test_frameworks import HERE, SLOW, TORCH, WHEELS
         (TORCH, "torch_model", 2, 100, "while building the model", "half precision"),
         (WHEELS, "paddle_model", 2, 100, "while building the model", "half precision"),
         (TORCH, "trainer_logits", 64, 4000, "while evaluating", "preprocess_logits_for_metrics"),
-        (WHEELS, "shuffled_images", 64, 20000, "ran out of memory", "change images.shuffle_buffer from 20000"),
+        (
+            WHEELS,
+            "shuffled_images",
+            64,
+            20000,
+            "ran out of memory",
+            "change images.shuffle_buffer from 20000",
+        ),
     ],
     ids=["torch_model", "paddle_model", "trainer_logits", "shuffled_images"],
 )

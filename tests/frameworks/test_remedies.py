@@ -114,7 +114,9 @@ def configured(medic, each, **loader):
 
 
 def test_workers_that_ignore_their_flag(medic, memory_group):
-    result = heal(medic, configured(medic, 0, batch_size=8, num_workers=4), under=memory_group(1000).enter, timeout=SLOW)
+    result = heal(
+        medic, configured(medic, 0, batch_size=8, num_workers=4), under=memory_group(1000).enter, timeout=SLOW
+    )
     assert (result.status, len(attempts_of(result))) == (0, 2)
     assert b"in config.json, line 5, change loader.num_workers from 4 to 2" in result.err
     assert b"leave --num_workers as it is" in result.err
@@ -140,7 +142,9 @@ def test_a_pool_of_joblib_that_is_sized_in_code(medic, memory_group):
             return len(table)
         joblib.Parallel(n_jobs=4)(joblib.delayed(work)(index) for index in range(4))
         """
-    result = heal(medic, [PYTHONS["torch"], medic.file("job.py", job)], under=memory_group(700).enter, timeout=SLOW)
+    result = heal(
+        medic, [PYTHONS["torch"], medic.file("job.py", job)], under=memory_group(700).enter, timeout=SLOW
+    )
     assert (result.status, b"change n_jobs from 4 to 2" in result.err) == (0, True)
 
 
@@ -152,5 +156,7 @@ def test_a_paddle_loader_that_cannot_pin_is_kept_on_the_host(medic):
         if loader.use_buffer_reader:
             raise MemoryError("ResourceExhaustedError: cudaHostAlloc failed. Cannot allocate 1024 bytes in CUDAPinnedPlace")
         """
-    result = heal(medic, [PYTHONS["paddle"], medic.file("job.py", job)], "--remedies", "pinning", timeout=SLOW)
+    result = heal(
+        medic, [PYTHONS["paddle"], medic.file("job.py", job)], "--remedies", "pinning", timeout=SLOW
+    )
     assert (result.status, b"places=paddle.CPUPlace()" in result.err) == (0, True)

@@ -23,7 +23,12 @@ def samples_by_step(trace):
 
 def evaluations(trace):
     """The steps after which anything was evaluated, and on what."""
-    return {(entry["step"], sample) for entry in trace if entry.get("phase") == "eval" for sample in entry["samples"]}
+    return {
+        (entry["step"], sample)
+        for entry in trace
+        if entry.get("phase") == "eval"
+        for sample in entry["samples"]
+    }
 
 
 def sizes(trace, phase):
@@ -39,5 +44,7 @@ def starts(trace):
 def expect_the_same_training(healed, roomy):
     assert healed[-1]["end"] == roomy[-1]["end"]
     assert samples_by_step(healed) == samples_by_step(roomy)
-    assert {each for each in evaluations(healed) if each[0]} == {each for each in evaluations(roomy) if each[0]}
+    assert {each for each in evaluations(healed) if each[0]} == {
+        each for each in evaluations(roomy) if each[0]
+    }
     assert healed[-1]["weights"] == pytest.approx(roomy[-1]["weights"], abs=1e-5)

@@ -64,7 +64,11 @@ def usual(step):
 
 def test_a_loss_that_jumps_and_stays_up_is_a_warning(medic):
     result = medic.read(curve(lambda step: usual(step) * (1.5 if step >= 250 else 1)))
-    assert (result.cause, "jumped" in result.texts("warnings"), "step 250" in result.texts("warnings")) == ("none", True, True)
+    assert (result.cause, "jumped" in result.texts("warnings"), "step 250" in result.texts("warnings")) == (
+        "none",
+        True,
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +85,9 @@ def test_other_rises_are_healthy(medic, factor):
     medic.read(curve(lambda step: usual(step) * factor(step))).expect_silence()
 
 
-@pytest.mark.parametrize("form", ["step {n}, loss {v}", "epoch {n}, train loss {v}, lr 1e-3", "iter {n}; loss {v}; acc 0.5"])
+@pytest.mark.parametrize(
+    "form", ["step {n}, loss {v}", "epoch {n}, train loss {v}, lr 1e-3", "iter {n}; loss {v}; acc 0.5"]
+)
 def test_a_line_of_text_with_commas_is_no_heading(medic, form):
     lines = [form.format(n=step, v="nan" if step > 20 else 9 - step // 3) for step in range(1, 40)]
     medic.read("\n".join(lines)).expect("loss.nan")

@@ -131,8 +131,14 @@ def test_growth_that_begins_past_the_small_probes_is_caught_by_the_check(medic):
 
 
 def test_no_check_is_made_without_room_for_it(medic, memory_group):
-    answer = fit(medic, trainer("--steps 9999 --batch_size 32"), "--memory", "1G", under=memory_group(300).enter)
-    assert (answer["fits"], answer["checked"], [probe for probe in answer["probes"] if probe["check"]]) == ("yes", False, [])
+    answer = fit(
+        medic, trainer("--steps 9999 --batch_size 32"), "--memory", "1G", under=memory_group(300).enter
+    )
+    assert (answer["fits"], answer["checked"], [probe for probe in answer["probes"] if probe["check"]]) == (
+        "yes",
+        False,
+        [],
+    )
 
 
 def test_a_leak_is_never_called_safe(medic):

@@ -226,7 +226,11 @@ def test_no_batch_is_halved_for_a_model_that_is_being_built(medic):
 
 @pytest.mark.parametrize(
     ("limit", "crashes_from", "causes"),
-    [("4000000", 16, ["crash.segfault", "none"]), ("4000000", 1, ["crash.segfault"] * 2), ("unlimited", 16, ["crash.segfault"])],
+    [
+        ("4000000", 16, ["crash.segfault", "none"]),
+        ("4000000", 1, ["crash.segfault"] * 2),
+        ("unlimited", 16, ["crash.segfault"]),
+    ],
 )
 def test_a_segfault_under_ulimit_is_worth_one_attempt(medic, limit, crashes_from, causes):
     code = f"import ctypes; time.sleep(0.3); int(sys.argv[2]) >= {crashes_from} and ctypes.string_at(0)"

@@ -36,7 +36,8 @@ def test_another_bar_is_no_training_step(medic, title, phase):
 
 
 @pytest.mark.parametrize(
-    "line", ["test.py: step {n}/9", "val_loss 0.3 step {n}/9", "val loss 0.3, step {n}/9", "step {n}/9 eval off"]
+    "line",
+    ["test.py: step {n}/9", "val_loss 0.3 step {n}/9", "val loss 0.3, step {n}/9", "step {n}/9 eval off"],
 )
 def test_a_word_that_names_something_else_is_no_phase(medic, line):
     assert last_progress(medic, *(line.format(n=n) for n in range(1, 5)))["training"]["done"] == 4
@@ -119,7 +120,8 @@ def test_a_phase_without_a_batch_gets_no_talk_of_one(medic, memory_group, functi
 
 
 @pytest.mark.parametrize(
-    ("function", "fix"), [("evaluate", "use --eval_batch_size 32 in"), ("train_step", "use --batch_size 4 in")]
+    ("function", "fix"),
+    [("evaluate", "use --eval_batch_size 32 in"), ("train_step", "use --batch_size 4 in")],
 )
 def test_each_phase_has_its_own_batch(medic, memory_group, function, fix):
     result = killed_in(medic, memory_group, function, "--batch_size", "8", "--eval_batch_size", "64")
@@ -142,7 +144,10 @@ def test_a_models_size_follows_from_its_counter(medic, memory_group):
     result = medic.run(python(job), under=memory_group(300).enter)
     result.expect("host.oom", "while building the model", "the job needs about", "half precision")
     assert "leak" not in result.texts("evidence", "fixes")
-    assert any(f"say to {size} GiB" in result.texts("fixes") or f"={size}g" in result.texts("fixes") for size in (4, 5, 6))
+    assert any(
+        f"say to {size} GiB" in result.texts("fixes") or f"={size}g" in result.texts("fixes")
+        for size in (4, 5, 6)
+    )
 
 
 POOL = """

@@ -86,5 +86,9 @@ def test_knowledge_covers_every_cause_and_names_only_remedies_that_exist():
 
 
 def test_the_hook_in_the_job_knows_the_same_trainers():
-    listed = re.search(r"COUNTING_TRAINERS = \((.*?)\)", text_of("src/remedy/inside/_jobmedic/loaders.py"), re.S)
-    assert re.findall(r'"(.+)"', listed[1]) == [trainer["mark"] for trainer in knowledge("trainers").values() if trainer.get("counts", True)]
+    listed = re.search(
+        r"COUNTING_TRAINERS = \((.*?)\)", text_of("src/remedy/inside/_jobmedic/loaders.py"), re.S
+    )
+    assert re.findall(r'"(.+)"', listed[1]) == [
+        trainer["mark"] for trainer in knowledge("trainers").values() if trainer.get("counts", True)
+    ]

@@ -43,10 +43,13 @@ Verdict account_of_fault(const Finding& root, const Finding& surface) {
 
 // Of the culprit; without one, of the job's latest program that has any.
 std::vector<ShownSetting> list_settings(const Diagnosis& diagnosis) {
-  const auto of = [&](const Process& process) { return SettingsInForce(diagnosis.job(), process.seen).list(); };
+  const auto of = [&](const Process& process) {
+    return SettingsInForce(diagnosis.job(), process.seen).list();
+  };
   if (const Process* culprit = diagnosis.culprit()) return of(*culprit);
   const Timeline& timeline = diagnosis.timeline();
-  const Process* program = timeline.find(timeline.settings.empty() ? kRootProcess : timeline.settings.back().id);
+  const Process* program =
+      timeline.find(timeline.settings.empty() ? kRootProcess : timeline.settings.back().id);
   return program != nullptr ? of(*program) : std::vector<ShownSetting>{};
 }
 

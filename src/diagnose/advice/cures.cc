@@ -89,7 +89,8 @@ bool is_evaluation(const Frame& frame) {
 const KnownTrainer* trainer_of(const Timeline& timeline, std::span<const Frame> stack) {
   if (!stack.empty()) return known_trainer_on(stack);
   for (const PhaseBegan& began : timeline.phases | std::views::reverse) {
-    if (const KnownTrainer* trainer = began.frame ? known_trainer_in(began.frame->file) : nullptr) return trainer;
+    if (const KnownTrainer* trainer = began.frame ? known_trainer_in(began.frame->file) : nullptr)
+      return trainer;
   }
   return nullptr;
 }
@@ -227,11 +228,13 @@ bool can_reach(const Timeline& timeline, const Patient& patient, const Cure& cur
   switch (cure.remedy) {
     case Remedy::workers: {
       const auto workers = find_setting(timeline, *patient.program, Knob::workers);
-      return (workers && workers->value > 0) || (patient.has_loaders && patient.workers > 0) || (patient.has_joblib && patient.workers > 1);
+      return (workers && workers->value > 0) || (patient.has_loaders && patient.workers > 0) ||
+             (patient.has_joblib && patient.workers > 1);
     }
     case Remedy::batch: {
       const auto batches = batch_flags(timeline, patient).likeliest;
-      if (batches.empty()) return patient.has_loaders && (patient.trainer == nullptr || patient.trainer->is_spoken_to());
+      if (batches.empty())
+        return patient.has_loaders && (patient.trainer == nullptr || patient.trainer->is_spoken_to());
       return batches.size() == 1 && batches.front().value > 1;
     }
     case Remedy::pinning: return patient.has_loaders;

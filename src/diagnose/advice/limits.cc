@@ -67,9 +67,8 @@ Verdict with_its_sign(const Finding& finding, Verdict verdict) {
 
 Verdict account_of(const Finding& finding, const FullVolume& facts) {
   const Death& death = death_of(finding);
-  return with_its_sign(finding, facts.is_shared_memory
-                                    ? shared_memory_full(*finding.job, death, facts.volume)
-                                    : disk_full(death, facts.volume));
+  return with_its_sign(finding, facts.is_shared_memory ? shared_memory_full(*finding.job, death, facts.volume)
+                                                       : disk_full(death, facts.volume));
 }
 
 Verdict account_of(const Finding& /*finding*/, const FailedVolume& facts) {
@@ -117,7 +116,8 @@ Verdict account_of(const Finding& finding, const ThreadShortage& facts) {
     verdict.evidence.push_back({{"threads.stacks", {{"limit", Size{*limits.address_space}}}}});
     verdict.fixes.push_back({{"fix.or-lift-ulimit", {{"flag", std::string("-v")}}}});
   }
-  if (const auto threads = SettingsInForce(*finding.job, death.process).find(Knob::threads); threads && threads->value > 1)
+  if (const auto threads = SettingsInForce(*finding.job, death.process).find(Knob::threads);
+      threads && threads->value > 1)
     verdict.fixes.push_back(change_advice(*threads, 1));
   verdict.fixes.push_back(advice("fix.fewer-threads"));
   return with_its_sign(finding, std::move(verdict));

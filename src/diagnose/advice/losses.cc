@@ -73,7 +73,9 @@ void add_flatness(const LossFault& fault, Verdict& verdict) {
                    advice("fix.overfit-batch")};
 }
 
-std::string roughly(double level) { return level < 100 ? fmt::format("{:#.3g}", level) : fmt::format("{:.0f}", level); }
+std::string roughly(double level) {
+  return level < 100 ? fmt::format("{:#.3g}", level) : fmt::format("{:.0f}", level);
+}
 
 Message describe_rise(const LossSeries& curve, const LossRise& rise) {
   return {"loss.risen",

@@ -67,11 +67,13 @@ Note more_memory_advice(const Timeline& timeline, const MemoryPool& pool, Bytes 
 }
 
 // What a model or a data set had taken, and by its counter what all of it needs. Returns that need, or 0.
-Bytes add_size(const Timeline& timeline, const Situation& situation, const MemoryPool& pool, Verdict& verdict) {
+Bytes add_size(const Timeline& timeline, const Situation& situation, const MemoryPool& pool,
+               Verdict& verdict) {
   const Sample* start = timeline.sample_at(situation.since - 1ms);
   if (start == nullptr && !timeline.samples.empty()) start = timeline.samples.data();
   const MemoryPool* before = start != nullptr ? find_pool(*start, pool.name) : nullptr;
-  if (before == nullptr || !situation.phase || !is_one_of(*situation.phase, {Phase::building, Phase::loading}))
+  if (before == nullptr || !situation.phase ||
+      !is_one_of(*situation.phase, {Phase::building, Phase::loading}))
     return 0;
   const Bytes taken = std::max(pool.limit.value_or(0), pool.used) - before->used;
   if (taken <= 0) return 0;
@@ -79,7 +81,8 @@ Bytes add_size(const Timeline& timeline, const Situation& situation, const Memor
   const auto& counter = situation.counter;
   Bytes need = 0;
   if (counter && counter->value > 0 && counter->total > counter->value) {
-    const double parts = static_cast<double>(counter->total.value_or(0)) / static_cast<double>(counter->value);
+    const double parts =
+        static_cast<double>(counter->total.value_or(0)) / static_cast<double>(counter->value);
     need = before->used + static_cast<Bytes>(std::min(static_cast<double>(taken) * parts, kLargestNeed));
     message.id = "phase.size-of-all";
     message.arguments.emplace_back("need", Size{need});
@@ -99,7 +102,9 @@ void add_memory_fixes(const Finding& finding, const MemoryShares& shares, const 
                       Verdict& verdict) {
   const Death& death = death_of(finding);
   const Savings savings(finding, false);
-  const auto add = [&](std::vector<Note> notes) { std::ranges::move(notes, std::back_inserter(verdict.fixes)); };
+  const auto add = [&](std::vector<Note> notes) {
+    std::ranges::move(notes, std::back_inserter(verdict.fixes));
+  };
   const bool grew = grew_within_phase(history, savings.situation());
   const Shape shape = history.shape;
   if (shares.main == Holder::shared_memory) add({advice("fix.tmpfs-files")});
@@ -146,7 +151,8 @@ void add_pool(const Finding& finding, const MemoryShortage& shortage, Verdict& v
     add_last_progress(timeline, death.process.time, death.end.time, verdict);
     verdict.fixes.push_back(advice("fix.other-programs"));
   }
-  const Bytes need = shortage.hog != MemoryHog::others ? add_size(timeline, situation_of(finding), *pool, verdict) : 0;
+  const Bytes need =
+      shortage.hog != MemoryHog::others ? add_size(timeline, situation_of(finding), *pool, verdict) : 0;
   add_history(finding, shortage, verdict);
   verdict.fixes.push_back(more_memory_advice(timeline, *pool, need));
 }

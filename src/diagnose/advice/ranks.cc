@@ -72,7 +72,8 @@ Verdict account_of_standoff(const Standoff& standoff) {
                   .fixes = {{message("fix.skipped-collective")}, advice("fix.even-batches")},
                   .identity = {odd_frame != nullptr ? odd_frame->function : ""}};
   // With as many ranks in either place, either may be the one that strayed.
-  if (standoff.ranks_differ() && !standoff.has_odd_ones()) verdict.fixes.front() = {message("fix.different-collectives")};
+  if (standoff.ranks_differ() && !standoff.has_odd_ones())
+    verdict.fixes.front() = {message("fix.different-collectives")};
   if (standoff.unseen > 0) verdict.gaps.push_back({{"gap.other-ranks", {{"count", standoff.unseen}}}});
   if (!standoff.ranks_differ())
     verdict.fixes = {advice(standoff.unseen > 0 ? "fix.merge-nodes" : "fix.collective-detail")};

@@ -15,8 +15,9 @@ constexpr Count kSmallerShuffleBy = 50;
 constexpr Count kImageStride = 32;
 
 bool has_framework(const Timeline& timeline) {
-  return std::ranges::any_of(std::array{"torch", "paddle", "tensorflow", "jax", "onnxruntime"},
-                             [&](const char* name) { return timeline.find(TraitKind::software, name) != nullptr; });
+  return std::ranges::any_of(
+      std::array{"torch", "paddle", "tensorflow", "jax", "onnxruntime"},
+      [&](const char* name) { return timeline.find(TraitKind::software, name) != nullptr; });
 }
 
 }  // namespace
@@ -48,7 +49,9 @@ Note Savings::half_the_batch(const Setting& batch) const {
 
 std::vector<Note> Savings::smaller_inputs() const {
   std::vector<Note> notes;
-  const auto at_one = [&](const Note& change) { notes.push_back({{"fix.at-batch-one", {{"what", nested(change.message)}}}}); };
+  const auto at_one = [&](const Note& change) {
+    notes.push_back({{"fix.at-batch-one", {{"what", nested(change.message)}}}});
+  };
   if (const auto length = settings_.find(Knob::sequence_length); length && length->value > 1)
     at_one(lower(*length, Knob::sequence_length, length->value / 2));
   if (const auto side = settings_.find(Knob::image_size); side && side->value >= 2 * kImageStride)
@@ -62,7 +65,8 @@ std::vector<Note> Savings::smaller_inputs() const {
 // A log does not show what the job has loaded, and whatever fills a device nearly always works in batches.
 bool Savings::may_have_batch() const {
   const Timeline& timeline = job_->timeline;
-  if (on_device_ || has_batch_setting() || outermost_meaning(situation_.stack, FrameMeaning::batch) != nullptr)
+  if (on_device_ || has_batch_setting() ||
+      outermost_meaning(situation_.stack, FrameMeaning::batch) != nullptr)
     return true;
   if (!job_->is_watched()) return true;
   const bool has_looped = situation_.phase || timeline.progress_at(situation_.time).training;
@@ -98,18 +102,20 @@ std::vector<Note> Savings::while_evaluating(bool has_grown) const {
   // If the first batches fitted, the batch is not what grew.
   const bool accumulates = has_grown || !situation_.advice.empty() ||
                            (situation_.counter && situation_.counter->value >= kBatchesThatFitted);
-  notes.insert(accumulates ? notes.begin() : notes.end(), advice(has_own_key ? kept : "fix.evaluation-keeps"));
+  notes.insert(accumulates ? notes.begin() : notes.end(),
+               advice(has_own_key ? kept : "fix.evaluation-keeps"));
   return notes;
 }
 
 // The buffer is filled before the first batch comes out of it.
 std::optional<Note> Savings::smaller_shuffle_buffer() const {
   const Progress progress = job_->timeline.progress_at(job_->is_watched() ? situation_.time : Millis::max());
-  const bool has_said_so = progress.last_line && situation_.counter && contains(progress.last_line->text, "shuffle buffer");
+  const bool has_said_so =
+      progress.last_line && situation_.counter && contains(progress.last_line->text, "shuffle buffer");
   const bool has_stepped = progress.training && progress.training->done > 1;
   const auto buffer = settings_.find(Knob::shuffle_buffer);
-  const bool may_be_filling = buffer && buffer->value >= kLargeShuffleBuffer && !has_stepped &&
-                              !situation_.is_without_batch();
+  const bool may_be_filling =
+      buffer && buffer->value >= kLargeShuffleBuffer && !has_stepped && !situation_.is_without_batch();
   if (on_device_ || (!has_said_so && !may_be_filling)) return std::nullopt;
   if (!buffer) return advice("fix.shuffle-early");
   const Note change = change_advice(*buffer, std::max<Count>(buffer->value / kSmallerShuffleBy, 1));
@@ -121,12 +127,14 @@ std::vector<Note> Savings::in_phase(bool has_grown) const {
   switch (situation_.phase.value_or(Phase::training)) {
     case Phase::importing: return {advice(process_->rank ? "fix.fewer-ranks" : "fix.import-less")};
     case Phase::building:
-      return {advice("fix.lower-precision"), advice(on_device_ ? "fix.shard-model" : "fix.load-without-copy")};
+      return {advice("fix.lower-precision"),
+              advice(on_device_ ? "fix.shard-model" : "fix.load-without-copy")};
     case Phase::loading:
       if (on_device_) return {advice("fix.data-on-host")};
       return {advice(situation_.advice.empty() ? "fix.load-lazily" : std::string(situation_.advice))};
     case Phase::starting_workers: return on_device_ ? std::vector<Note>{} : std::vector{fewer_workers(0)};
-    case Phase::compiling: return on_device_ ? std::vector<Note>{} : std::vector{advice("fix.compile-serially")};
+    case Phase::compiling:
+      return on_device_ ? std::vector<Note>{} : std::vector{advice("fix.compile-serially")};
     case Phase::saving: return {advice("fix.save-in-shards")};
     case Phase::evaluating: return while_evaluating(has_grown);
     case Phase::training:

@@ -8,12 +8,11 @@
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/thread_phrases.h"
-#include "diagnose/job/situation.h"
 #include "diagnose/job/crash_site.h"
+#include "diagnose/job/situation.h"
 
 namespace jobmedic {
 namespace {
-
 
 std::optional<Message> describe_fault(const Crash& crash) {
   if (crash.sender_pid) return Message{"fault.sent", {{"pid", Count{*crash.sender_pid}}}};

@@ -18,7 +18,8 @@ constexpr std::string_view kValidationPrefix = "val ";
 
 bool is_other_work(std::optional<Phase> phase) { return phase && *phase != Phase::training; }
 
-// For an older record, which has no training count. A new start hides how many steps it took, so it adds none.
+// For an older record, which has no training count. A new start hides how many steps it took, so it adds
+// none.
 std::vector<TrainingCount> counts_from_steps(const Timeline& timeline) {
   std::vector<TrainingCount> counts;
   for (const Progress& progress : timeline.progress) {
@@ -101,8 +102,8 @@ void add_steps(const Job& job, Millis now, Headway& headway) {
   const auto steps_left = counts.back().left;
   if (!goes_on || job.ending.stall || !steps_left) return;
   // Evaluating and saving will go on taking their share.
-  const double left = static_cast<double>(std::max<Count>(*steps_left, 0)) / speed *
-                      seconds(whole.in_all) / seconds(whole.training);
+  const double left = static_cast<double>(std::max<Count>(*steps_left, 0)) / speed * seconds(whole.in_all) /
+                      seconds(whole.training);
   if (left < kLongestWait) headway.time_left = Millis(std::llround(left * 1000));
 }
 
@@ -140,7 +141,8 @@ std::optional<double> number_named(std::string_view name, std::string_view line)
       continue;
     double value = 0;
     const auto [rest, failure] = std::from_chars(line.data() + start, line.data() + line.size(), value);
-    if (failure == std::errc{} && std::isfinite(value) && !std::string_view(rest, line.end()).starts_with(".."))
+    if (failure == std::errc{} && std::isfinite(value) &&
+        !std::string_view(rest, line.end()).starts_with(".."))
       return value;
   }
   return std::nullopt;
@@ -163,8 +165,8 @@ std::optional<double> newer_value(const LossSeries& series, const std::vector<st
 Headway find_headway(const Job& job) {
   const Timeline& timeline = job.timeline;
   const Millis now = std::max(timeline.latest_time(), timeline.survey ? timeline.survey->time : 0ms);
-  Headway headway{.phase =
-                      timeline.phase_at(job.ending.dead_process != nullptr ? job.stopped_at() : Millis::max())};
+  Headway headway{
+      .phase = timeline.phase_at(job.ending.dead_process != nullptr ? job.stopped_at() : Millis::max())};
   add_steps(job, now, headway);
   for (const auto& [name, series] : shown_losses(timeline)) {
     const double latest =

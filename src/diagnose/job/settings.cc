@@ -148,14 +148,19 @@ bool names(std::string_view name, Knob knob) {
     case Knob::accumulation: return names_accumulation(name);
     case Knob::global_batch: return contains(key, "globalbatch") && names_a_batch(name);
     case Knob::jobs:
-      return is_one_of<std::string>(key, {"njobs", "numjobs", "jobs", "numproc", "nproc", "numprocs", "processes", "nprocesses"});
+      return is_one_of<std::string>(
+          key, {"njobs", "numjobs", "jobs", "numproc", "nproc", "numprocs", "processes", "nprocesses"});
     case Knob::threads:
-      return is_one_of<std::string>(key, {"threads", "numthreads", "nthreads", "nthread", "cputhreads", "ompnumthreads"});
+      return is_one_of<std::string>(
+          key, {"threads", "numthreads", "nthreads", "nthread", "cputhreads", "ompnumthreads"});
     case Knob::sequence_length:
-      return is_one_of<std::string>(key, {"maxlength", "maxlen", "blocksize", "cutofflen", "modelmaxlength", "maxmodellen", "contextlength", "maxsourcelength", "sequencelength", "maxsequencelength"}) ||
+      return is_one_of<std::string>(
+                 key, {"maxlength", "maxlen", "blocksize", "cutofflen", "modelmaxlength", "maxmodellen",
+                       "contextlength", "maxsourcelength", "sequencelength", "maxsequencelength"}) ||
              key.ends_with("seqlen") || key.ends_with("seqlength");
     case Knob::image_size:
-      return is_one_of<std::string>(key, {"imgsz", "imgsize", "imagesize", "img", "cropsize", "resolution", "imageresolution", "maxpixels", "imagemaxpixels", "limitsidelen"});
+      return is_one_of<std::string>(key, {"imgsz", "imgsize", "imagesize", "img", "cropsize", "resolution",
+                                          "imageresolution", "maxpixels", "imagemaxpixels", "limitsidelen"});
     case Knob::shuffle_buffer: return contains(key, "shufflebuf") || key == "shufflesize";
   }
   return false;
@@ -218,7 +223,8 @@ bool names_knob(std::string_view name, Knob knob) { return names(name, knob); }
 
 bool is_a_setting(std::string_view key) {
   using enum Knob;
-  return std::ranges::any_of(std::array{batch_size, workers, accumulation, jobs, threads, sequence_length, image_size, shuffle_buffer},
+  return std::ranges::any_of(std::array{batch_size, workers, accumulation, jobs, threads, sequence_length,
+                                        image_size, shuffle_buffer},
                              [&](Knob knob) { return names(key, knob); });
 }
 
@@ -251,7 +257,9 @@ std::vector<Setting> find_settings(const Words& command, Knob knob) {
   const auto pairs = pairs_of(command);
   for (const auto& [name, prefix, text] : pairs | std::views::reverse) {
     const auto value = parse_int(text);
-    if (!value || !is_valid(knob, *value) || !names(name, knob) || std::ranges::count(seen, terms_of(name)) > 0) continue;
+    if (!value || !is_valid(knob, *value) || !names(name, knob) ||
+        std::ranges::count(seen, terms_of(name)) > 0)
+      continue;
     seen.push_back(terms_of(name));
     settings.emplace_back(setting_named(name, knob, *value)).prefix = prefix;
   }

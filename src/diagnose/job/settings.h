@@ -1,6 +1,7 @@
 #pragma once
 
-// Finds the job's settings, in its flags and in its files, so that a fix can name them and a remedy can change them.
+// Finds the job's settings, in its flags and in its files, so that a fix can name them and a remedy can
+// change them.
 
 #include <optional>
 #include <string>
@@ -10,7 +11,17 @@
 
 namespace jobmedic {
 
-enum class Knob : std::uint8_t { batch_size, workers, accumulation, global_batch, jobs, threads, sequence_length, image_size, shuffle_buffer };
+enum class Knob : std::uint8_t {
+  batch_size,
+  workers,
+  accumulation,
+  global_batch,
+  jobs,
+  threads,
+  sequence_length,
+  image_size,
+  shuffle_buffer
+};
 
 struct Setting {
   std::string prefix;  // "--batch_size ", "-b" or "Train.loader.num_workers="

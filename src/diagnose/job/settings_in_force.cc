@@ -17,7 +17,8 @@ std::optional<Setting> first_setting(const std::vector<Setting>& settings, Test 
 
 ShownSetting show_setting(const char* name, const Setting& setting) {
   if (!setting.file.empty())
-    return {name, setting.value, setting.in_code ? "code" : "file", setting.name(), setting.file, setting.line};
+    return {name,           setting.value, setting.in_code ? "code" : "file",
+            setting.name(), setting.file,  setting.line};
   const std::string key = setting.name();
   return {name, setting.value, key.starts_with('-') ? "flag" : "override", key, setting.script, {}};
 }
@@ -26,7 +27,8 @@ std::vector<Setting> SettingsInForce::all(Knob knob) const {
   std::vector<Setting> settings;
   const Timeline& timeline = job_->timeline;
   if (!job_->is_watched()) {
-    if (auto stated = is_one_of(knob, {Knob::batch_size, Knob::workers}) ? find_setting(job_->logs, knob) : std::nullopt)
+    if (auto stated = is_one_of(knob, {Knob::batch_size, Knob::workers}) ? find_setting(job_->logs, knob)
+                                                                         : std::nullopt)
       settings.push_back(std::move(*stated));
     return settings;
   }
@@ -39,8 +41,10 @@ std::vector<Setting> SettingsInForce::all(Knob knob) const {
   const auto above = ancestors(timeline, *process_);
   const auto is_its_own = [&](const Setting& setting) {
     return setting.owner == process_->id ||
-           std::ranges::any_of(above, [&](const Process* other) { return other->seen.id == setting.owner; }) ||
-           (timeline.find(setting.owner) != nullptr && timeline.find(setting.owner)->seen.command == process_->command);
+           std::ranges::any_of(above,
+                               [&](const Process* other) { return other->seen.id == setting.owner; }) ||
+           (timeline.find(setting.owner) != nullptr &&
+            timeline.find(setting.owner)->seen.command == process_->command);
   };
   std::ranges::copy_if(written_settings(timeline, knob), std::back_inserter(settings), is_its_own);
   return settings;
@@ -66,8 +70,8 @@ std::optional<Setting> SettingsInForce::own_evaluation_batch() const {
 
 std::optional<Setting> SettingsInForce::twin_of(const Setting& flag, Knob knob) const {
   return first_setting(all(knob), [&](const Setting& other) {
-    return flag.prefix.starts_with('-') && !other.file.empty() && !other.in_code && other.value == flag.value &&
-           other.secondary == flag.secondary;
+    return flag.prefix.starts_with('-') && !other.file.empty() && !other.in_code &&
+           other.value == flag.value && other.secondary == flag.secondary;
   });
 }
 

@@ -7,7 +7,8 @@ namespace jobmedic {
 namespace {
 
 const Traceback* traceback_of(const Finding& finding) {
-  if (finding.death && finding.death->exception && !finding.death->oom) return finding.death->exception->decisive;
+  if (finding.death && finding.death->exception && !finding.death->oom)
+    return finding.death->exception->decisive;
   return finding.exception ? finding.exception->decisive : nullptr;
 }
 

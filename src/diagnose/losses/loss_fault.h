@@ -11,7 +11,15 @@ namespace jobmedic {
 enum class Patience : std::uint8_t { running, finished, excerpt };
 
 struct LossFault {
-  enum class Kind : std::uint8_t { nan, recurring_nan, nan_gradients, collapsed_scale, diverged, flat, risen };
+  enum class Kind : std::uint8_t {
+    nan,
+    recurring_nan,
+    nan_gradients,
+    collapsed_scale,
+    diverged,
+    flat,
+    risen
+  };
 
   Kind kind = Kind::nan;
   const LossSeries* series = nullptr;

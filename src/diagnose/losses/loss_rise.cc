@@ -27,8 +27,8 @@ bool has_moving_target(const LossSeries& series) {
     return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
   };
   return series.beside_reward || has(line, {"episod", "epsilon", "return", " q value", " buffer"}) ||
-         has(name, {"gan ", " adv", " d ", " g ", "dloss", "lossd ", "lossg ", " disc", " gen ", "generator", "critic",
-                    "actor", "policy", " value ", " td ", " q "});
+         has(name, {"gan ", " adv", " d ", " g ", "dloss", "lossd ", "lossg ", " disc", " gen ", "generator",
+                    "critic", "actor", "policy", " value ", " td ", " q "});
 }
 
 Count values_wanted(const LossSeries& series, const LossRise& rise, Patience patience) {
@@ -43,10 +43,12 @@ Count values_wanted(const LossSeries& series, const LossRise& rise, Patience pat
 double level_long_before(const LossSeries& series, const LossRise& rise) {
   const Count blocks = std::clamp<Count>((series.count - rise.values) / std::max<Count>(series.stride, 1), 0,
                                          std::ssize(series.means));
-  const auto latest =
-      std::span(series.means).first(static_cast<std::size_t>(blocks)).last(static_cast<std::size_t>(blocks / 4));
-  return latest.empty() ? rise.before
-                        : std::accumulate(latest.begin(), latest.end(), 0.0) / static_cast<double>(latest.size());
+  const auto latest = std::span(series.means)
+                          .first(static_cast<std::size_t>(blocks))
+                          .last(static_cast<std::size_t>(blocks / 4));
+  return latest.empty()
+             ? rise.before
+             : std::accumulate(latest.begin(), latest.end(), 0.0) / static_cast<double>(latest.size());
 }
 
 bool is_coming_down(const LossRise& rise) {
@@ -58,7 +60,8 @@ bool has_risen(const LossSeries& series, Patience patience) {
   if (!series.rise || series.trial || series.bad_at_end > 0 || series.means.empty()) return false;
   const LossRise& rise = *series.rise;
   const double height = rise.level - rise.before;
-  const double least = std::clamp(series.means.front() * kShareOfFirstValue, kLeastRiseOfSmallLoss, kLeastRiseOfLoss);
+  const double least =
+      std::clamp(series.means.front() * kShareOfFirstValue, kLeastRiseOfSmallLoss, kLeastRiseOfLoss);
   const double noise = rise.spread * (rise.values >= kValuesBeyondNoise ? 2 : 3.5);
   return rise.values >= values_wanted(series, rise, patience) && height >= std::max(least, noise) &&
          std::max(rise.after, rise.level) >= kRisen * rise.before &&

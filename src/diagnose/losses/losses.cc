@@ -217,7 +217,8 @@ void detect_loss_fault(const Job& job, Findings& found) {
   if (fault) {
     found.push_back(loss_finding(job, *fault));
   } else if (const auto rise = find_rise(losses, patience); rise && std::ranges::none_of(found, is_rise)) {
-    found.push_back({.job = &job, .cause = cause::kLossDiverged, .facts = *rise, .told = Told::beside_other_causes});
+    found.push_back(
+        {.job = &job, .cause = cause::kLossDiverged, .facts = *rise, .told = Told::beside_other_causes});
   }
 }
 

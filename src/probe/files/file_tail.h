@@ -6,7 +6,8 @@
 
 namespace jobmedic {
 
-// Reads what is added to a file. It never keeps it open, which on NFS would stop the job from removing its folder.
+// Reads what is added to a file. It never keeps it open, which on NFS would stop the job from removing its
+// folder.
 class FileTail {
  public:
   struct Piece {

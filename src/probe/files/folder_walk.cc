@@ -26,7 +26,8 @@ Millis changed_at(const struct stat& file) {
 
 class FolderWalk {
  public:
-  FolderWalk(Millis since_epoch, NameTest is_wanted) : since_(since_epoch - kFileClockLag), is_wanted_(is_wanted) {}
+  FolderWalk(Millis since_epoch, NameTest is_wanted)
+      : since_(since_epoch - kFileClockLag), is_wanted_(is_wanted) {}
 
   void add(const Path& path, int depth, bool only_if_changed) {
     struct stat folder{};
@@ -37,7 +38,8 @@ class FolderWalk {
   }
 
   std::map<std::string, SeenFile> run() {
-    for (int folders = 0; !due_.empty() && folders < kMostFoldersWalked && entries_ < kMostEntriesWalked; ++folders) {
+    for (int folders = 0; !due_.empty() && folders < kMostFoldersWalked && entries_ < kMostEntriesWalked;
+         ++folders) {
       const Folder folder = due_.top();
       due_.pop();
       look_into(folder);
@@ -65,7 +67,9 @@ class FolderWalk {
          entry != end && ++count < kMostEntriesOfAFolder; entry.increment(failure)) {
       const std::string name = entry->path().filename();
       std::error_code gone;
-      if (name.starts_with('.') || is_one_of<std::string>(name, {"site-packages", "node_modules", "__pycache__"})) continue;
+      if (name.starts_with('.') ||
+          is_one_of<std::string>(name, {"site-packages", "node_modules", "__pycache__"}))
+        continue;
       if (is_wanted_(name) && entry->is_regular_file(gone)) {
         note(entry->path(), folder);
       } else if (folder.depth < kDeepestLog && entry->is_directory(gone)) {

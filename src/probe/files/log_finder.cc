@@ -31,17 +31,21 @@ std::optional<bool> is_named_after_one_of(const std::string& path, const std::se
 
 bool is_on_a_local_disk(const std::string& path) {
   // ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS and F2FS
-  constexpr std::array<std::uint32_t, 7> kTypes{0xEF53, 0x58465342, 0x9123683E, 0x01021994, 0x794C7630, 0x2FC12FC1, 0xF2F52010};
+  constexpr std::array<std::uint32_t, 7> kTypes{0xEF53,     0x58465342, 0x9123683E, 0x01021994,
+                                                0x794C7630, 0x2FC12FC1, 0xF2F52010};
   struct statfs volume{};
-  return ::statfs(path.c_str(), &volume) == 0 && std::ranges::count(kTypes, static_cast<std::uint32_t>(volume.f_type)) > 0;
+  return ::statfs(path.c_str(), &volume) == 0 &&
+         std::ranges::count(kTypes, static_cast<std::uint32_t>(volume.f_type)) > 0;
 }
 
 }  // namespace
 
 void LogFinder::add_root(const std::string& folder) {
   std::error_code missing;
-  const std::string real = std::filesystem::is_directory(folder, missing) ? std::filesystem::canonical(folder, missing) : "";
-  if (!real.empty() && roots_.size() < kMostRoots && std::ranges::count(roots_, real) == 0) roots_.push_back(real);
+  const std::string real =
+      std::filesystem::is_directory(folder, missing) ? std::filesystem::canonical(folder, missing) : "";
+  if (!real.empty() && roots_.size() < kMostRoots && std::ranges::count(roots_, real) == 0)
+    roots_.push_back(real);
 }
 
 void LogFinder::add_roots(const LogWriter& writer) {
@@ -57,7 +61,8 @@ void LogFinder::add_roots(const LogWriter& writer) {
 
 bool LogFinder::lies_in_a_root(const std::string& path) const {
   return !is_within(path, orders_.temporary_folder) ||
-         std::ranges::any_of(roots_, [&](const std::string& root) { return root != "/" && is_within(path, root); });
+         std::ranges::any_of(roots_,
+                             [&](const std::string& root) { return root != "/" && is_within(path, root); });
 }
 
 Bytes LogFinder::growth_of(const std::string& path, const SeenFile& file) const {
@@ -78,7 +83,8 @@ bool LogFinder::was_written_on_this_host(const std::string& path) {
   return watches_.contains(path) && noticed_.contains(watches_[path]);
 }
 
-void LogFinder::take(const std::string& path, ProcessId writer, const SeenFiles& seen, std::vector<FoundLog>& found) {
+void LogFinder::take(const std::string& path, ProcessId writer, const SeenFiles& seen,
+                     std::vector<FoundLog>& found) {
   if (taken_.size() >= kMostRememberedLogs || !taken_.insert(path).second) return;
   std::error_code gone;
   const auto size = static_cast<Bytes>(std::filesystem::file_size(path, gone));
@@ -118,7 +124,8 @@ std::vector<FoundLog> LogFinder::search(const std::vector<LogWriter>& writers, c
 
   std::multimap<std::string, std::string> grown;  // by name
   for (const auto& [path, file] : seen) {
-    if (growth_of(path, file) > 0 && !others_folders.contains(folder_of(path)) && !before.open_files.contains(path))
+    if (growth_of(path, file) > 0 && !others_folders.contains(folder_of(path)) &&
+        !before.open_files.contains(path))
       grown.emplace(base_name(path), path);
   }
   std::optional<Bytes> by_a_neighbour;
@@ -127,12 +134,15 @@ std::vector<FoundLog> LogFinder::search(const std::vector<LogWriter>& writers, c
     const bool is_ambiguous = grown.count(name) > 1 || contains(name, "tfevents") || !lies_in_a_root(path);
     if (taken_.contains(path) || (is_ambiguous && !own_folders.contains(folder_of(path)))) continue;
     if (!by_a_neighbour)
-      by_a_neighbour = most_written_between(neighbours_.value_or(Neighbours{}), find_neighbours(roots_, orders_.front, orders_.outputs));
-    if (was_written_on_this_host(path) && *by_a_neighbour < growth_of(path, seen.at(path))) take(path, leader, seen, found);
+      by_a_neighbour = most_written_between(neighbours_.value_or(Neighbours{}),
+                                            find_neighbours(roots_, orders_.front, orders_.outputs));
+    if (was_written_on_this_host(path) && *by_a_neighbour < growth_of(path, seen.at(path)))
+      take(path, leader, seen, found);
   }
   neighbours_ = std::move(before);
   seen_ = seen;
-  std::erase_if(found, [&](const FoundLog& log) { return std::ranges::count(orders_.outputs, log.path) > 0; });
+  std::erase_if(found,
+                [&](const FoundLog& log) { return std::ranges::count(orders_.outputs, log.path) > 0; });
   return found;
 }
 

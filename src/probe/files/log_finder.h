@@ -1,6 +1,7 @@
 #pragma once
 
-// Finds the log files that a job writes. Another job's may lie among them, so each needs a sign that it is this one's.
+// Finds the log files that a job writes. Another job's may lie among them, so each needs a sign that it is
+// this one's.
 
 #include <set>
 

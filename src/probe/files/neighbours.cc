@@ -40,11 +40,14 @@ Neighbours find_neighbours(const Words& folders, int front, const Words& outputs
     const auto pid = static_cast<int>(parse_int(name).value_or(0));
     std::error_code hidden;
     const std::string place = pid > 0 ? std::filesystem::read_symlink("/proc/" + name + "/cwd", hidden) : "";
-    const bool is_near = !place.empty() && std::ranges::any_of(folders, [&](const std::string& folder) { return is_within(place, folder); });
+    const bool is_near = !place.empty() && std::ranges::any_of(folders, [&](const std::string& folder) {
+      return is_within(place, folder);
+    });
     if (!is_near || descends_from(pid, front)) continue;
     if (subjects.size() < kMostNeighbours) subjects.push_back({.pid = pid});
     const std::string input = descriptor_target(pid, STDIN_FILENO);
-    if (!input.starts_with("pipe:") || std::ranges::count(outputs, input) == 0) found.written[pid] = bytes_written_by(pid);
+    if (!input.starts_with("pipe:") || std::ranges::count(outputs, input) == 0)
+      found.written[pid] = bytes_written_by(pid);
   }
   found.open_files = files_being_written(subjects);
   return found;

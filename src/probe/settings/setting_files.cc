@@ -43,12 +43,12 @@ fs::path as_chosen(fs::path file, const Words& names, const Words& command) {
   return is_config_name(file.native()) || file.extension() == ".py" ? file : file.concat(".yaml");
 }
 
-std::vector<SettingsFile> follow_files(ProcessId id, const fs::path& folder, const Words& command, const Words& files,
-                                       KeyTest is_wanted) {
+std::vector<SettingsFile> follow_files(ProcessId id, const fs::path& folder, const Words& command,
+                                       const Words& files, KeyTest is_wanted) {
   std::vector<SettingsFile> found;
   std::set<fs::path> tried;
-  for (std::deque<fs::path> queue(files.begin(), files.end()); !queue.empty() && tried.size() < kMostFilesTried;
-       queue.pop_front()) {
+  for (std::deque<fs::path> queue(files.begin(), files.end());
+       !queue.empty() && tried.size() < kMostFilesTried; queue.pop_front()) {
     const fs::path path = (folder / queue.front()).lexically_normal();
     if (!tried.insert(path).second) continue;
     auto [settings, leads, hydra_config] = read_one_file(path, is_wanted);
@@ -84,8 +84,8 @@ Words files_named_by(const Words& command) {
   return files;
 }
 
-std::vector<SettingsFile> read_setting_files(ProcessId id, const fs::path& folder, const Words& command, const Words& files,
-                                             KeyTest is_wanted) {
+std::vector<SettingsFile> read_setting_files(ProcessId id, const fs::path& folder, const Words& command,
+                                             const Words& files, KeyTest is_wanted) {
   try {
     return follow_files(id, folder, command, files, is_wanted);
   } catch (const std::exception&) {

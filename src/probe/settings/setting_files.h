@@ -29,7 +29,7 @@ bool is_config_name(std::string_view name);
 Words files_named_by(const Words& command);
 
 // Those of the files, and of the files that they name, which hold any. It may block, and never throws.
-std::vector<SettingsFile> read_setting_files(ProcessId id, const std::filesystem::path& folder, const Words& command, const Words& files,
-                                             KeyTest is_wanted);
+std::vector<SettingsFile> read_setting_files(ProcessId id, const std::filesystem::path& folder,
+                                             const Words& command, const Words& files, KeyTest is_wanted);
 
 }  // namespace jobmedic

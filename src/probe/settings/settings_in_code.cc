@@ -9,7 +9,8 @@ constexpr std::size_t kMostLeads = 16;
 
 // Comments and triple-quoted strings become spaces, so that every line keeps its number.
 std::string without_prose(std::string_view source) {
-  const RE2 token(R"re((?s)("""(?:.*?)"""|'''(?:.*?)'''|#[^\n]*)|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')re", RE2::Latin1);
+  const RE2 token(R"re((?s)("""(?:.*?)"""|'''(?:.*?)'''|#[^\n]*)|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')re",
+                  RE2::Latin1);
   std::string text(source);
   re2::StringPiece rest = piece(source);
   for (re2::StringPiece prose; RE2::FindAndConsume(&rest, token, &prose);) {
@@ -76,16 +77,19 @@ class CodeReader {
 
   void find_leads() {
     std::string name;
-    for (auto rest = piece(statement_); found.leads.size() < kMostLeads && RE2::FindAndConsume(&rest, file_, &name);) {
+    for (auto rest = piece(statement_);
+         found.leads.size() < kMostLeads && RE2::FindAndConsume(&rest, file_, &name);) {
       // A JSON file in code is far more often a data set, a vocabulary or a result.
       const std::string lower = lower_case(name);
       const bool is_base = name.ends_with(".py") && statement_.starts_with("_base_");
-      const bool may_configure = !name.ends_with(".json") || contains(lower, "conf") || contains(lower, "cfg") ||
-                                 contains(lower, "args") || contains(lower, "param") || contains(lower, "settings");
+      const bool may_configure = !name.ends_with(".json") || contains(lower, "conf") ||
+                                 contains(lower, "cfg") || contains(lower, "args") ||
+                                 contains(lower, "param") || contains(lower, "settings");
       if (is_base || (is_config_name(name) && may_configure)) found.leads.push_back(name);
     }
     std::string folder;
-    if (!contains(statement_, "config_name") || !RE2::PartialMatch(piece(statement_), hydra_name_, &name)) return;
+    if (!contains(statement_, "config_name") || !RE2::PartialMatch(piece(statement_), hydra_name_, &name))
+      return;
     RE2::PartialMatch(piece(statement_), hydra_path_, &folder);
     found.hydra_config = std::filesystem::path(folder) / name;
   }
@@ -94,10 +98,14 @@ class CodeReader {
   std::string_view statement_;
   Count line_ = 0;
   std::string owner_;
-  RE2 default_{R"re((?s)add_argument\(.*?["'](--[\w-]+)["'].*?\bdefault\s*=\s*(-?[\d_]+)\s*[,)])re", RE2::Latin1};
+  RE2 default_{R"re((?s)add_argument\(.*?["'](--[\w-]+)["'].*?\bdefault\s*=\s*(-?[\d_]+)\s*[,)])re",
+               RE2::Latin1};
   RE2 owner_of_{R"re(^\s*(?:self\.)?(\w+)\s*=\s*[A-Za-z_{])re", RE2::Latin1};
-  RE2 named_{R"re(\b([A-Za-z_]\w*)(?:\s*(?::\s*int\s*)?=|["']\s*:)\s*(-?\d[\d_]*)[ \t\r]*(?:[,;)}\n]|$))re", RE2::Latin1};
-  RE2 called_{R"re(\b(DataLoader|batch|shuffle|set_num_threads|Pool|ProcessPoolExecutor|Parallel)\(\s*(?:buffer_size\s*=\s*|\w[\w.]*(?:\([^()]*\))?\s*,\s*)?(\d[\d_]*)\s*[,)])re", RE2::Latin1};
+  RE2 named_{R"re(\b([A-Za-z_]\w*)(?:\s*(?::\s*int\s*)?=|["']\s*:)\s*(-?\d[\d_]*)[ \t\r]*(?:[,;)}\n]|$))re",
+             RE2::Latin1};
+  RE2 called_{
+      R"re(\b(DataLoader|batch|shuffle|set_num_threads|Pool|ProcessPoolExecutor|Parallel)\(\s*(?:buffer_size\s*=\s*|\w[\w.]*(?:\([^()]*\))?\s*,\s*)?(\d[\d_]*)\s*[,)])re",
+      RE2::Latin1};
   RE2 file_{R"re(["']([^"'\s{}]+\.(?:ya?ml|json|toml|py))["'])re", RE2::Latin1};
   RE2 hydra_name_{R"re(config_name\s*=\s*["']([^"']+))re", RE2::Latin1};
   RE2 hydra_path_{R"re(config_path\s*=\s*["']([^"']+))re", RE2::Latin1};

@@ -67,7 +67,8 @@ class ConfigWalk {
     if (entry.IsScalar()) lead(entry.Scalar());
     if (!entry.IsMap()) return;
     for (const auto& pair : entry) {
-      if (pair.first.IsScalar() && pair.second.IsScalar()) lead(pair.first.Scalar() + "/" + pair.second.Scalar());
+      if (pair.first.IsScalar() && pair.second.IsScalar())
+        lead(pair.first.Scalar() + "/" + pair.second.Scalar());
     }
   }
 

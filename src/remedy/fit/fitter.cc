@@ -26,7 +26,8 @@ namespace {
 bool is_telling(const Probe& check, const std::vector<Probe>& probes) {
   constexpr Count kWholeStep = 2;
   const Count fewest = std::ranges::min(probes, {}, &Probe::steps).steps;
-  return check.end == ProbeEnd::too_big || check.steps >= std::min(kWholeStep, fewest) + (check.end == ProbeEnd::timed_out ? 1 : 0);
+  return check.end == ProbeEnd::too_big ||
+         check.steps >= std::min(kWholeStep, fewest) + (check.end == ProbeEnd::timed_out ? 1 : 0);
 }
 
 void name_the_batch(const std::optional<Setting>& setting, Fit& fit) {

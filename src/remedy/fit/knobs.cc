@@ -19,8 +19,7 @@ bool Knobs::learn_from_process(const Words& command) {
   };
   const auto batch = batch_ ? std::nullopt : place_of(Knob::batch_size);
   const auto workers = place_of(Knob::workers);
-  if (const auto accumulation = place_of(Knob::accumulation))
-    accumulation_ = accumulation->value;
+  if (const auto accumulation = place_of(Knob::accumulation)) accumulation_ = accumulation->value;
   const bool new_batch = batch && batch->value > 0;
   const bool new_workers = workers && !workers_;
   if (new_batch) batch_ = batch;
@@ -33,8 +32,10 @@ void Knobs::learn_from_files(int pid, const Words& command) {
   std::error_code gone;
   const auto folder = std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", pid), gone);
   const Words files = files_named_by(command);
-  if (gone || files.empty() || read_for_.size() >= kMostCommandsRead || !read_for_.insert(files).second) return;
-  std::ranges::move(read_setting_files(0, folder, command, files, is_a_setting), std::back_inserter(files_.settings));
+  if (gone || files.empty() || read_for_.size() >= kMostCommandsRead || !read_for_.insert(files).second)
+    return;
+  std::ranges::move(read_setting_files(0, folder, command, files, is_a_setting),
+                    std::back_inserter(files_.settings));
 }
 
 std::optional<Setting> Knobs::written(Knob knob, std::optional<Count> value) const {
@@ -45,12 +46,14 @@ std::optional<Setting> Knobs::written(Knob knob, std::optional<Count> value) con
 }
 
 // Training's loader is the one that a file names, or else the first.
-void Knobs::learn_from_loader(std::optional<Place>& place, Knob knob, Count asked, std::optional<Count> probed) {
+void Knobs::learn_from_loader(std::optional<Place>& place, Knob knob, Count asked,
+                              std::optional<Count> probed) {
   if (place && place->flag && asked == probed.value_or(place->value)) place->is_sure = true;
   if (place && place->is_sure) return;
   const auto setting = written(knob, asked);
   const bool outranks_flag = setting && !setting->in_code;
-  if (!place || (place->flag ? outranks_flag : setting.has_value())) place = {.value = asked, .is_sure = setting.has_value()};
+  if (!place || (place->flag ? outranks_flag : setting.has_value()))
+    place = {.value = asked, .is_sure = setting.has_value()};
 }
 
 bool Knobs::learn_from_loaders(const std::vector<LoaderNote>& loaders, const Load& probed) {
@@ -58,8 +61,10 @@ bool Knobs::learn_from_loaders(const std::vector<LoaderNote>& loaders, const Loa
   const auto before = state();
   for (const auto& note : loaders) {
     // A batch of 1 is also what a data set that makes its own batches has.
-    if (note.name == "batch_size" && (note.asked > 1 || probed.batch == 1)) learn_from_loader(batch_, Knob::batch_size, note.asked, probed.batch);
-    if (note.name == "num_workers" && (note.asked > 0 || probed.workers == 0)) learn_from_loader(workers_, Knob::workers, note.asked, probed.workers);
+    if (note.name == "batch_size" && (note.asked > 1 || probed.batch == 1))
+      learn_from_loader(batch_, Knob::batch_size, note.asked, probed.batch);
+    if (note.name == "num_workers" && (note.asked > 0 || probed.workers == 0))
+      learn_from_loader(workers_, Knob::workers, note.asked, probed.workers);
   }
   return state() != before;
 }

@@ -130,8 +130,7 @@ class Prophet {
       return peak.high <= limit ? Fits::yes : Fits::perhaps;
     };
     const Fits predicted = std::max(within(host_, host_limit_), gpu_ ? within(*gpu_, gpu_limit_) : Fits::yes);
-    const bool unproven =
-        is_ruled_out(load, *probes_) || load.batch > farthest_batch(*probes_);
+    const bool unproven = is_ruled_out(load, *probes_) || load.batch > farthest_batch(*probes_);
     return std::max(predicted, unproven ? Fits::perhaps : Fits::yes);
   }
 
@@ -190,20 +189,24 @@ std::optional<Load> next_probe(const Load& wanted, const std::vector<Probe>& pro
 }
 
 std::optional<Load> next_check(const Fit& fit, Bytes room) {
-  if (!fit.largest_batch || std::ranges::count_if(fit.probes, &Probe::is_check) >= kMostChecks) return std::nullopt;
+  if (!fit.largest_batch || std::ranges::count_if(fit.probes, &Probe::is_check) >= kMostChecks)
+    return std::nullopt;
   const GrowthModel host(fit.probes, GrowthModel::Memory::host);
   const Count proven = host.largest_batch_probed();
   Load load = fit.fits == Fits::yes && fit.wanted.batch > proven ? fit.wanted : *fit.largest_batch;
   for (const Probe& probe : fit.probes) {
-    if (probe.is_check && !had_room(probe)) load.batch = std::min(load.batch.value_or(0), (proven + probe.load.batch.value_or(0)) / 2);
+    if (probe.is_check && !had_room(probe))
+      load.batch = std::min(load.batch.value_or(0), (proven + probe.load.batch.value_or(0)) / 2);
   }
-  const double least = static_cast<double>(proven) * (fit.probes.back().is_check && load != fit.wanted ? kWorthAnotherCheck : 1);
+  const double least = static_cast<double>(proven) *
+                       (fit.probes.back().is_check && load != fit.wanted ? kWorthAnotherCheck : 1);
   const auto is_within_room = [&](const GrowthModel& model, Bytes free) {
     return static_cast<double>(model.at(load).expected) <= kShareOfRoomForCheck * static_cast<double>(free);
   };
   const auto gpu_room = fit.probes.front().gpu_room;
-  const bool has_room = is_within_room(host, room) &&
-                        (!fit.gpu || !gpu_room || is_within_room(GrowthModel(fit.probes, GrowthModel::Memory::gpu), *gpu_room));
+  const bool has_room =
+      is_within_room(host, room) &&
+      (!fit.gpu || !gpu_room || is_within_room(GrowthModel(fit.probes, GrowthModel::Memory::gpu), *gpu_room));
   return static_cast<double>(load.batch.value_or(0)) > least && has_room ? std::optional(load) : std::nullopt;
 }
 
@@ -211,10 +214,13 @@ void hold_to_checks(Fit& fit) {
   if (!fit.largest_batch) return;
   const Count proven = GrowthModel(fit.probes, GrowthModel::Memory::host).largest_batch_probed();
   std::optional<Count>& safe = fit.largest_batch->batch;
-  const bool has_failed = std::ranges::any_of(fit.probes, [](const Probe& probe) { return probe.is_check && !had_room(probe); });
+  const bool has_failed =
+      std::ranges::any_of(fit.probes, [](const Probe& probe) { return probe.is_check && !had_room(probe); });
   if (has_failed && fit.wanted.batch > proven) fit.fits = std::max(fit.fits, Fits::perhaps);
-  const bool is_near = static_cast<double>(safe.value_or(0)) <= kWorthAnotherCheck * static_cast<double>(proven);
-  if (has_failed || (is_near && (fit.fits != Fits::yes || fit.wanted.batch <= proven))) safe = std::min(safe.value_or(0), proven);
+  const bool is_near =
+      static_cast<double>(safe.value_or(0)) <= kWorthAnotherCheck * static_cast<double>(proven);
+  if (has_failed || (is_near && (fit.fits != Fits::yes || fit.wanted.batch <= proven)))
+    safe = std::min(safe.value_or(0), proven);
   fit.is_checked = safe <= proven;
 }
 

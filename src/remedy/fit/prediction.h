@@ -9,7 +9,8 @@ namespace jobmedic {
 // What to measure next; empty when there is enough.
 std::optional<Load> next_probe(const Load& wanted, const std::vector<Probe>& probes);
 
-// A load that `fit` calls safe, and that no probe has run yet. Empty if `room` on this machine is too little for it.
+// A load that `fit` calls safe, and that no probe has run yet. Empty if `room` on this machine is too little
+// for it.
 std::optional<Load> next_check(const Fit& fit, Bytes room);
 
 // Where checks ran, what is called safe is what they showed.

@@ -89,8 +89,9 @@ std::optional<Message> refuse_remedy(Remedy remedy, const Case& failed) {
 
 std::optional<Message> refuse_rerun(const Case& failed, const Plan& plan, const Stakes& stakes) {
   if (auto reason = refuse_if_handled(*failed.diagnosis)) return reason;
-  const bool would_only_leak_again = failed.diagnosis->hog() == MemoryHog::leak && !failed.patient.is_server &&
-                                     stakes.trainer_resumes && !plan.treatment.trainer.must_resume;
+  const bool would_only_leak_again = failed.diagnosis->hog() == MemoryHog::leak &&
+                                     !failed.patient.is_server && stakes.trainer_resumes &&
+                                     !plan.treatment.trainer.must_resume;
   if (would_only_leak_again) return Message{"heal.leak"};
   if (stakes.spent_input) return refuse_input(*stakes.spent_input);
   return stakes.saved ? refuse_if_unsaved(*stakes.saved, stakes, plan) : std::nullopt;

@@ -28,8 +28,8 @@ Message refuse_overwriting(const std::string& path);
 
 Message refuse_at_floor(Count batch);
 
-// Why an attempt has ended itself, if no other can do better. Otherwise its trainer is not to be spoken to, or
-// has only now been met.
+// Why an attempt has ended itself, if no other can do better. Otherwise its trainer is not to be spoken to,
+// or has only now been met.
 std::optional<Message> refuse_for_good(const Refusal& refusal);
 
 }  // namespace jobmedic

@@ -49,7 +49,8 @@ bool spans_nodes(const Timeline& timeline, const Variables& variables) {
 
 // It stays where it is, since the diagnosis points into the timeline.
 struct JudgedAttempt {
-  explicit JudgedAttempt(Path folder) : record(std::move(folder)), timeline(read_record(record)), diagnosis(diagnose(timeline)) {}
+  explicit JudgedAttempt(Path folder)
+      : record(std::move(folder)), timeline(read_record(record)), diagnosis(diagnose(timeline)) {}
 
   Path record;
   Timeline timeline;
@@ -59,7 +60,8 @@ struct JudgedAttempt {
 KnownSettings settings_of(const Diagnosis& diagnosis, const ProcessSeen* program) {
   KnownSettings settings;
   for (const Knob knob : {Knob::batch_size, Knob::workers, Knob::accumulation, Knob::jobs})
-    settings[knob] = program != nullptr ? SettingsInForce(diagnosis.job(), *program).all(knob) : std::vector<Setting>{};
+    settings[knob] =
+        program != nullptr ? SettingsInForce(diagnosis.job(), *program).all(knob) : std::vector<Setting>{};
   return settings;
 }
 
@@ -119,9 +121,12 @@ class Healer {
   }
 
   // An attempt that ended itself shows nothing of the fault, so the one before it is planned for again.
-  bool plan_around(const Refusal& refusal, const LoaderNotes& notes, const JudgedAttempt& attempt, JobEnd& end) {
+  bool plan_around(const Refusal& refusal, const LoaderNotes& notes, const JudgedAttempt& attempt,
+                   JobEnd& end) {
     unhealed_ = true;
-    const auto ended_because = [](const Message& reason) { return Message{"heal.ended-itself", {{"reason", nested(reason)}}}; };
+    const auto ended_because = [](const Message& reason) {
+      return Message{"heal.ended-itself", {{"reason", nested(reason)}}};
+    };
     if (const auto reason = refuse_for_good(refusal)) return give_up(ended_because(*reason));
     Case failed = last_case_.value_or(Case{});
     if (notes.met != nullptr) met_ = failed.patient.trainer = notes.met;
@@ -131,7 +136,9 @@ class Healer {
     } else {
       trainer_refused_ = true;
       failed.treatment.trainer = {};
-      say(ended_because({refusal.reason == "schedule" ? "heal.schedule-would-change" : "heal.cannot-accumulate", {{"detail", refusal.detail}}}));
+      say(ended_because(
+          {refusal.reason == "schedule" ? "heal.schedule-would-change" : "heal.cannot-accumulate",
+           {{"detail", refusal.detail}}}));
     }
     weigh_trainer(failed, *last_failure_);
     last_case_ = failed;
@@ -145,7 +152,8 @@ class Healer {
     if (const auto reason = pass_the_gate(failed, plan, latest)) return give_up(*reason);
     adopt(plan);
     const int signal = pause(plan.wait);
-    if (signal != 0) end = {.exit_status = 128 + signal, .interrupted = signal == SIGINT, .record = latest.record};
+    if (signal != 0)
+      end = {.exit_status = 128 + signal, .interrupted = signal == SIGINT, .record = latest.record};
     return signal == 0;
   }
 
@@ -169,16 +177,16 @@ class Healer {
     trainer_refused_ = trainer_refused_ || unheard || timeline.find(TraitKind::sealed) != nullptr;
     if (settings_.empty()) settings_ = settings_of(diagnosis, patient.program);
     Case failed{.timeline = &timeline,
-            .diagnosis = &diagnosis,
-            .command = given_,
-            .treatment = treatment_,
-            .loaders = notes.settings,
-            .environment = reach_->given_environment(),
-            .spans_nodes = spans_nodes(timeline, reach_->given_environment()),
-            .restarts_in_vain = restarts_in_vain_,
-            .effects = effects_,
-            .settings = settings_,
-            .patient = patient};
+                .diagnosis = &diagnosis,
+                .command = given_,
+                .treatment = treatment_,
+                .loaders = notes.settings,
+                .environment = reach_->given_environment(),
+                .spans_nodes = spans_nodes(timeline, reach_->given_environment()),
+                .restarts_in_vain = restarts_in_vain_,
+                .effects = effects_,
+                .settings = settings_,
+                .patient = patient};
     weigh_trainer(failed, attempt);
     return failed;
   }
@@ -186,11 +194,13 @@ class Healer {
   void weigh_trainer(Case& failed, const JudgedAttempt& attempt) {
     const KnownTrainer* trainer = failed.patient.trainer;
     failed.speaks_to_trainer = trainer != nullptr && trainer->is_spoken_to() && !trainer_refused_;
-    trains_again_ = trains_again_ || (failed.speaks_to_trainer && ran_several_trainings(attempt.timeline, failed.patient, attempt.record));
+    trains_again_ =
+        trains_again_ ||
+        (failed.speaks_to_trainer && ran_several_trainings(attempt.timeline, failed.patient, attempt.record));
     failed.treatment.trainer.trains_again = trains_again_;
     // Each node would choose a checkpoint for itself.
-    failed.may_resume = (failed.speaks_to_trainer || failed.treatment.trainer.resumes) && !trains_again_ && !failed.spans_nodes &&
-                        !healing_->resume_with && !healing_->from_scratch;
+    failed.may_resume = (failed.speaks_to_trainer || failed.treatment.trainer.resumes) && !trains_again_ &&
+                        !failed.spans_nodes && !healing_->resume_with && !healing_->from_scratch;
   }
 
   std::variant<Plan, Message> decide(const Case& failed) {
@@ -239,7 +249,8 @@ class Healer {
     saved.checkpoint = checkpoint_;
     has_checkpoint_ = checkpoint_ && healing_->resume_with;
     if (failed.may_resume && (failed.speaks_to_trainer || plan.remedy != Remedy::batch)) {
-      if (!treatment_.trainer.resumes) reach_->tell_of_first_attempt(describe_attempt(latest.timeline, saved));
+      if (!treatment_.trainer.resumes)
+        reach_->tell_of_first_attempt(describe_attempt(latest.timeline, saved));
       set_checkpoints_aside(saved);
       stakes.trainer_resumes = trainer.resumes = true;
       trainer.must_resume = checkpoint_.has_value();
@@ -306,7 +317,9 @@ class Healer {
       rows.emplace_back("label.note", *batch_caveat_);
     }
     if (notes.resumed)
-      rows.push_back({"label.note", {"heal.trainer-resumed", {{"checkpoint", notes.resumed->checkpoint}, {"step", notes.resumed->step}}}});
+      rows.push_back({"label.note",
+                      {"heal.trainer-resumed",
+                       {{"checkpoint", notes.resumed->checkpoint}, {"step", notes.resumed->step}}}});
     say({is_changed ? "heal.finished" : "heal.finished-unchanged", {{"number", attempts()}}}, rows);
   }
 

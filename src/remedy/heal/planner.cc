@@ -86,7 +86,8 @@ class Planner {
   [[nodiscard]] Outcome fewer_jobs(Plan plan) const {
     const ProcessSeen* bearer = bearer_of(Knob::jobs);
     const auto flag = bearer != nullptr ? find_setting(bearer->command, Knob::jobs) : std::nullopt;
-    const Count jobs = flag && flag->value > 0 ? flag->value : plan.treatment.loaders.most_jobs.value_or(patient_.workers);
+    const Count jobs =
+        flag && flag->value > 0 ? flag->value : plan.treatment.loaders.most_jobs.value_or(patient_.workers);
     if (jobs <= 1) return Message{"heal.no-workers-left"};
     if (flag) {
       plan.change = {"heal.change", {{"change", set_flag(*bearer, *flag, jobs / 2, plan)}}};
@@ -122,7 +123,8 @@ class Planner {
     }
     if (!changes.empty() && most == 0) drop_worker_options(*bearer, plan, changes);
     plan.change = {"heal.change", {{"change", fmt::format("{}", fmt::join(changes, ", "))}}};
-    if (!changes.empty() && patient_.has_loaders) plan.treatment.loaders.workers_flag = check_flag(Knob::workers, most);
+    if (!changes.empty() && patient_.has_loaders)
+      plan.treatment.loaders.workers_flag = check_flag(Knob::workers, most);
     if (!changes.empty()) return plan;
     const bool has_pool = patient_.has_joblib || (!patient_.has_loaders && bearer_of(Knob::jobs) != nullptr);
     if (has_pool && patient_.workers > 0) return fewer_jobs(std::move(plan));
@@ -145,7 +147,8 @@ class Planner {
     }
     const auto& settings = case_->settings.at(Knob::batch_size);
     const auto stated = std::ranges::find_if(settings, [&](const Setting& setting) {
-      return !setting.in_code && setting.name().ends_with(key) && setting.for_evaluation == patient_.was_evaluating;
+      return !setting.in_code && setting.name().ends_with(key) &&
+             setting.for_evaluation == patient_.was_evaluating;
     });
     return most || stated == settings.end() ? most : stated->value;
   }
@@ -154,14 +157,18 @@ class Planner {
     const KnownTrainer& trainer = *patient_.trainer;
     const bool evaluating = patient_.was_evaluating;
     const std::string& key = evaluating ? trainer.evaluation_batch : trainer.batch;
-    if (const auto batch = batch_of_trainer(key); batch && *batch <= (evaluating ? 1 : options_->smallest_batch))
+    if (const auto batch = batch_of_trainer(key);
+        batch && *batch <= (evaluating ? 1 : options_->smallest_batch))
       return refuse_at_floor(*batch);
     TrainerChanges& changes = plan.treatment.trainer;
     changes.trainer = &trainer;
     const Count halvings = ++(evaluating ? changes.evaluation_halvings : changes.training_halvings);
     plan.treatment.loaders.smallest_batch = options_->smallest_batch;
     plan.change = {evaluating ? "heal.trainer-evaluation-batch" : "heal.trainer-batch",
-                   {{"trainer", trainer.name}, {"setting", key}, {"divisor", Count{1} << halvings}, {"accumulation", trainer.accumulation}}};
+                   {{"trainer", trainer.name},
+                    {"setting", key},
+                    {"divisor", Count{1} << halvings},
+                    {"accumulation", trainer.accumulation}}};
     if (!evaluating) plan.caveat = {"heal.keeps-effective-batch"};
     return plan;
   }
@@ -280,10 +287,12 @@ Message why_incurable(const Case& failed) {
 std::variant<Plan, Message> plan_next(const Case& failed, const HealOptions& options) {
   auto cures = cures_for(*failed.diagnosis);
   // Each resumed run gets as far again before it has leaked as much.
-  if (failed.diagnosis->hog() == MemoryHog::leak && (options.resume_with || (failed.may_resume && !failed.patient.was_evaluating)))
+  if (failed.diagnosis->hog() == MemoryHog::leak &&
+      (options.resume_with || (failed.may_resume && !failed.patient.was_evaluating)))
     cures.push_back(cure_named("restart"));
   // It is only a guess that such a crash was for want of memory.
-  if (failed.diagnosis->cause() == cause::kSegfault && !failed.patient.is_server && failed.timeline->run.attempts.size() > 1 && !cures.empty())
+  if (failed.diagnosis->cause() == cause::kSegfault && !failed.patient.is_server &&
+      failed.timeline->run.attempts.size() > 1 && !cures.empty())
     return Message{"heal.crashed-again"};
   const Planner planner(failed, options);
   std::optional<Message> first_reason;

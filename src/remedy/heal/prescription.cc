@@ -29,13 +29,15 @@ const Setting* origin_of(const LoaderNote& note, const KnownSettings& settings) 
     const bool is_its_kind = !note.of_trainer || setting.for_evaluation == contains(note.name, "eval");
     const bool is_another_loaders = setting.in_code && !note.of_trainer && setting.key == note.name &&
                                     note.place != fmt::format("{}:{}", base_name(setting.file), setting.line);
-    return setting.value == note.asked && is_its_kind && !is_another_loaders && (note.of_trainer || !setting.file.empty());
+    return setting.value == note.asked && is_its_kind && !is_another_loaders &&
+           (note.of_trainer || !setting.file.empty());
   });
   return origin != all.end() ? &*origin : nullptr;
 }
 
 Message keep_argument(const LoaderNote& note, const Setting* origin) {
-  const bool is_at_hand = origin == nullptr || (origin->in_code && origin->key == note.name && !note.of_trainer);
+  const bool is_at_hand =
+      origin == nullptr || (origin->in_code && origin->key == note.name && !note.of_trainer);
   if (!is_at_hand) return change_advice(*origin, note.given).message;
   if (note.of_trainer || note.name == "n_jobs") {
     const bool is_lightnings_loader = note.name == "evaluation_batch_size";
@@ -73,8 +75,12 @@ std::vector<Message> keep_arguments(const LoaderNotes& notes, const KnownSetting
     const Setting* origin = origin_of(note, settings);
     if (note.asked == note.given || (origin != nullptr && !told.insert(origin).second)) continue;
     // What was left at its default belongs beside the batch, wherever that is set.
-    if (origin == nullptr && batch != nullptr && knob_of(note.name) == Knob::accumulation && batch->name().ends_with("per_device_train_batch_size")) {
-      steps.push_back({"heal.keep-beside", {{"other", batch->name()}, {"key", (batch->name().starts_with('-') ? "--" : "") + note.name}, {"new", note.given}}});
+    if (origin == nullptr && batch != nullptr && knob_of(note.name) == Knob::accumulation &&
+        batch->name().ends_with("per_device_train_batch_size")) {
+      steps.push_back({"heal.keep-beside",
+                       {{"other", batch->name()},
+                        {"key", (batch->name().starts_with('-') ? "--" : "") + note.name},
+                        {"new", note.given}}});
       continue;
     }
     if (note.of_trainer && knob_of(note.name) == Knob::batch_size) batch = origin;

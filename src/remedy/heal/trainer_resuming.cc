@@ -20,17 +20,20 @@ std::optional<std::string> folder_of_checkpoint(const std::string& file) {
 
 bool ran_several_trainings(const Timeline& timeline, const Patient& patient, const Path& record) {
   const KnownTrainer& trainer = *patient.trainer;
-  const bool was_training = patient.stack.empty() || std::ranges::any_of(patient.stack, [&](const Frame& frame) {
-    return frame.function == trainer.loop && contains(frame.file, trainer.mark);
-  });
+  const bool was_training =
+      patient.stack.empty() || std::ranges::any_of(patient.stack, [&](const Frame& frame) {
+        return frame.function == trainer.loop && contains(frame.file, trainer.mark);
+      });
   Count trainings = was_training ? 1 : 0;
   for (const auto& name : list_folder(record).value_or(Words{})) {
     const std::string text = is_output_log(name) ? read_file(record / name, 4 * kMiB).value_or("") : "";
-    trainings += std::ranges::count_if(split(text, '\n'), [&](std::string_view line) { return contains(line, trainer.ended); });
+    trainings += std::ranges::count_if(split(text, '\n'),
+                                       [&](std::string_view line) { return contains(line, trainer.ended); });
   }
   return trainings > 1 || std::ranges::any_of(timeline.losses, [](const LossCurve& curve) {
-    return curve.trial || curve.started_over || std::ranges::any_of(curve.others, &LossSeries::started_over);
-  });
+           return curve.trial || curve.started_over ||
+                  std::ranges::any_of(curve.others, &LossSeries::started_over);
+         });
 }
 
 std::string describe_attempt(const Timeline& timeline, const Saved& saved) {
@@ -49,7 +52,8 @@ std::string describe_attempt(const Timeline& timeline, const Saved& saved) {
 }
 
 void set_checkpoints_aside(Saved& saved) {
-  std::erase_if(saved.files, [](const SavedFile& file) { return folder_of_checkpoint(file.path).has_value(); });
+  std::erase_if(saved.files,
+                [](const SavedFile& file) { return folder_of_checkpoint(file.path).has_value(); });
 }
 
 }  // namespace jobmedic

@@ -1,6 +1,7 @@
 #pragma once
 
-// What a trainer must be told to go on from a checkpoint of its own. It chooses that itself, in checkpoints.py.
+// What a trainer must be told to go on from a checkpoint of its own. It chooses that itself, in
+// checkpoints.py.
 
 #include "diagnose/advice/cures.h"
 #include "remedy/heal/saved_files.h"

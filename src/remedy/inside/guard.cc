@@ -67,7 +67,8 @@ void stop_before(const char* path) {
 
 [[gnu::noinline]] bool is_released(const char* path) {
   PathText twin{};
-  return orders().released != nullptr && std::snprintf(twin.data(), twin.size(), "%s%s", orders().released, path) > 0 &&
+  return orders().released != nullptr &&
+         std::snprintf(twin.data(), twin.size(), "%s%s", orders().released, path) > 0 &&
          ::access(twin.data(), F_OK) == 0;
 }
 

@@ -28,8 +28,8 @@ std::optional<std::string> await_answer(const Apart& child, Millis patience);
 // Runs a program from PATH, whose standard output is the answer.
 Apart start_program(const Words& command);
 
-// For work that is light, but may wait for a disk for ever. The result is not valid if the job has used up the
-// user's threads.
+// For work that is light, but may wait for a disk for ever. The result is not valid if the job has used up
+// the user's threads.
 template <class Work>
 std::future<std::invoke_result_t<Work>> on_a_thread(Work work) {
   std::packaged_task<std::invoke_result_t<Work>()> task(std::move(work));

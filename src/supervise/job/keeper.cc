@@ -88,7 +88,8 @@ class Keeper {
       if (caught->number == SIGCHLD) continue;
       witnessed_.push_back({caught->number, now()});
       // No SIGKILL follows a script's own `kill 0`, so what survives that is meant to.
-      if (caught->sender_pid != job_ && !setup_->only_interrupts(caught->number)) grace_.note_sent_to_all(caught->number, now());
+      if (caught->sender_pid != job_ && !setup_->only_interrupts(caught->number))
+        grace_.note_sent_to_all(caught->number, now());
     }
     while (!witnessed_.empty() &&
            (witnessed_.size() > kMostWitnessed || now() - witnessed_.front().time > kWitnessMemory)) {
@@ -104,7 +105,8 @@ class Keeper {
   }
 
   void receive(const Packet& packet) {
-    if (!is_one_of(packet.value, {SIGWINCH, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG}) && !setup_->only_interrupts(packet.value)) {
+    if (!is_one_of(packet.value, {SIGWINCH, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG}) &&
+        !setup_->only_interrupts(packet.value)) {
       inbox_->post(SignalReceived{
           .time = now(),
           .signal = packet.value,

@@ -36,7 +36,8 @@ struct RunOptions {
   std::optional<std::string> notify{};
   std::optional<Path> metrics{};
   std::vector<Attempt> attempts{};  // under --heal; the last is this one
-  // A notebook's kernel: SIGINT ends a cell and not the job, idleness is no stall, and the caller tells the user.
+  // A notebook's kernel: SIGINT ends a cell and not the job, idleness is no stall, and the caller tells the
+  // user.
   bool is_kernel = false;
 };
 

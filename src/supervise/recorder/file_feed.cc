@@ -23,16 +23,19 @@ LogFinder::Orders orders_for_finder(const RunSetup& setup) {
   const char* temporary = std::getenv("TMPDIR");
   return {.began = setup.header.since_epoch,
           .front = ::getppid(),
-          .outputs = {descriptor_target(::getppid(), STDOUT_FILENO), descriptor_target(::getppid(), STDERR_FILENO)},
+          .outputs = {descriptor_target(::getppid(), STDOUT_FILENO),
+                      descriptor_target(::getppid(), STDERR_FILENO)},
           .temporary_folder = temporary != nullptr ? temporary : "/tmp",
           .is_wanted = may_be_progress_log};
 }
 
 std::vector<LogWriter> likely_writers(const Timeline& timeline) {
   std::vector<LogWriter> writers;
-  for (const Usage& usage : timeline.samples.empty() ? std::vector<Usage>{} : timeline.samples.back().processes) {
+  for (const Usage& usage :
+       timeline.samples.empty() ? std::vector<Usage>{} : timeline.samples.back().processes) {
     const Process* process = timeline.find(usage.id);
-    if (process != nullptr && !process->end && writers.size() < kMostWriters && is_one_of(process->seen.role, {Role::main, Role::rank}))
+    if (process != nullptr && !process->end && writers.size() < kMostWriters &&
+        is_one_of(process->seen.role, {Role::main, Role::rank}))
       writers.push_back({{usage.id, process->seen.pid}, process->seen.command});
   }
   return writers;
@@ -48,7 +51,8 @@ void FileFeed::begin_round(const Timeline& timeline, bool searches) {
   for (const Process& process : timeline.processes | std::views::values) {
     if (searches) pids.insert(process.seen.pid);
   }
-  under_way_ = on_a_thread([round = std::move(*round_), searches, writers = likely_writers(timeline), pids = std::move(pids)]() mutable {
+  under_way_ = on_a_thread([round = std::move(*round_), searches, writers = likely_writers(timeline),
+                            pids = std::move(pids)]() mutable {
     round.found = searches ? round.finder.search(writers, pids) : std::vector<FoundLog>{};
     round.search_cost = searches ? thread_cpu_time() : Cost{};
     std::erase_if(round.found, [](const FoundLog& log) { return log.old_size > kLongestOldPart; });
@@ -64,8 +68,11 @@ void FileFeed::follow(const FoundLog& log, Millis now) {
   const LogForm form = form_by_name(log.path).value_or(LogForm::text);
   std::error_code deleted;
   const Path folder = std::filesystem::current_path(deleted);
-  const Path shown = !deleted && is_within(log.path, folder.native()) ? Path(log.path).lexically_relative(folder) : Path(log.path);
-  files_.push_back({log, ProgressFile(shown, form, no_rules_, setup_->mask, setup_->header.since_epoch), now});
+  const Path shown = !deleted && is_within(log.path, folder.native())
+                         ? Path(log.path).lexically_relative(folder)
+                         : Path(log.path);
+  files_.push_back(
+      {log, ProgressFile(shown, form, no_rules_, setup_->mask, setup_->header.since_epoch), now});
   // Each event has its own date.
   if (form == LogForm::events) files_.back().log.old_size = 0;
 }
@@ -86,7 +93,8 @@ void FileFeed::digest(Followed& file, const FileTail::Piece& piece, Millis now, 
 
 // Returns whether the thread has come back.
 bool FileFeed::end_round(Millis patience, Millis now, std::vector<FileNews>& news) {
-  if (!under_way_.valid() || under_way_.wait_for(patience) != std::future_status::ready) return round_.has_value();
+  if (!under_way_.valid() || under_way_.wait_for(patience) != std::future_status::ready)
+    return round_.has_value();
   const auto started = thread_cpu_time();
   Round& round = round_.emplace(under_way_.get());
   search_budget_.spend(now, round.search_cost);
@@ -101,7 +109,8 @@ bool FileFeed::end_round(Millis patience, Millis now, std::vector<FileNews>& new
   round.pieces.clear();
 
   files_.remove_if([](const Followed& file) { return file.reader.is_hopeless(); });
-  while (files_.size() > kMostFollowed) files_.erase(std::ranges::min_element(files_, {}, &Followed::grew_at));
+  while (files_.size() > kMostFollowed)
+    files_.erase(std::ranges::min_element(files_, {}, &Followed::grew_at));
   std::erase_if(round.tails, [&](const FileTail& tail) {
     return std::ranges::none_of(files_, [&](const Followed& file) { return file.log.path == tail.path(); });
   });

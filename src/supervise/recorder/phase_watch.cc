@@ -35,11 +35,14 @@ PhaseBegan PhaseWatch::choose(Millis now, bool stepped) const {
   if (step && step->phase && stepped) {
     const bool is_over = step->phase == Phase::training ? has_trained_out : at_its_end;
     // The counter was perhaps printed just before the stack moved on.
-    if (!is_over && (!stack_.phase || !current_.frame || stack_.time < stepped_at_)) return {now, step->phase};
+    if (!is_over && (!stack_.phase || !current_.frame || stack_.time < stepped_at_))
+      return {now, step->phase};
   }
   // Most lines of a training loop or a server have no rule.
-  if (current_.phase == Phase::serving || (current_.phase == Phase::training && !has_trained_out)) return current_;
-  const bool has_ended = current_.frame ? has_new_stack_ : at_its_end || now - stepped_at_ > kLongestCounterPause;
+  if (current_.phase == Phase::serving || (current_.phase == Phase::training && !has_trained_out))
+    return current_;
+  const bool has_ended =
+      current_.frame ? has_new_stack_ : at_its_end || now - stepped_at_ > kLongestCounterPause;
   return has_ended ? PhaseBegan{now} : current_;
 }
 

@@ -26,7 +26,8 @@ constexpr Millis kFrozenAfter = 3s;
 constexpr Millis kLongestExit = 500ms;
 constexpr Millis kSetUpTime = 30ms;  // no Python has a stack sooner
 
-Outcome conclude(const RunSetup& setup, Journal& journal, OutputFeed& feed, FileFeed* files, Reporter& reporter) {
+Outcome conclude(const RunSetup& setup, Journal& journal, OutputFeed& feed, FileFeed* files,
+                 Reporter& reporter) {
   Events events;
   feed.read_to_end(setup.clock.elapsed(), events);
   if (files != nullptr) files->read_to_end(journal.timeline(), setup.clock.elapsed(), events);

@@ -1,5 +1,5 @@
-#include "supervise/helpers/apart.h"
 #include "supervise/recorder/settings_watch.h"
+#include "supervise/helpers/apart.h"
 
 #include <fmt/format.h>
 
@@ -26,7 +26,8 @@ void SettingsWatch::begin(const ProcessSeen& program, std::span<const Frame> sta
       leads.push_back(frame.file);
   }
   std::error_code gone;
-  auto folder = leads.empty() ? "" : std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", program.pid), gone);
+  auto folder =
+      leads.empty() ? "" : std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", program.pid), gone);
   if (folder.empty()) return;
   reading_ = on_a_thread([program, folder = std::move(folder), leads = std::move(leads)] {
     return read_setting_files(program.id, folder, program.command, leads, is_a_setting);
@@ -44,7 +45,8 @@ void SettingsWatch::collect(const Timeline& timeline, Millis patience, Events& e
   }
 }
 
-void SettingsWatch::update(const Timeline& timeline, const Pythons& pythons, bool has_failed, Events& events) {
+void SettingsWatch::update(const Timeline& timeline, const Pythons& pythons, bool has_failed,
+                           Events& events) {
   collect(timeline, has_failed && !has_waited_ ? kLongestReading : 0ms, events);
   has_waited_ = reading_.valid() && (has_waited_ || has_failed);
   if (reading_.valid() || asked_.size() >= kMostAsked || timeline.samples.empty()) return;

@@ -8,8 +8,8 @@
 
 namespace jobmedic {
 
-// Reads the settings in the job's own code and in the files that it names. That happens early, since a user edits
-// them for the next run, and on another thread, since a file system may never answer.
+// Reads the settings in the job's own code and in the files that it names. That happens early, since a user
+// edits them for the next run, and on another thread, since a file system may never answer.
 class SettingsWatch {
  public:
   // After a failure it waits a moment for a reading that is under way.

@@ -150,7 +150,9 @@ def choose(
     if "resume" not in WISHES or trainings > 1:
         return None
     own = own_folders(folders)
-    named = [path for folder in own for path in entries(folder) if re.fullmatch(pattern, os.path.basename(path))]
+    named = [
+        path for folder in own for path in entries(folder) if re.fullmatch(pattern, os.path.basename(path))
+    ]
     found = [path for path in named if any(map(is_of_this_run, files_of(path)))]
     found.sort(key=lambda path: written_at(last_file(path)), reverse=True)
     # A script may start several programs, and one that this attempt has already run is not the one that failed.

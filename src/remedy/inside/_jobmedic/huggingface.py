@@ -94,7 +94,9 @@ def whole_step(checkpoint: str, ranks: int) -> "int | None":
     """A folder that an older run left may have been overwritten in part."""
     names = [os.path.relpath(path, checkpoint) for path in checkpoints.files_of(checkpoint)]
     ours = [name for name in names if checkpoints.is_of_this_run(os.path.join(checkpoint, name))]
-    weights, optimiser = ([name for name in ours if re.fullmatch(kind, name)] for kind in (WEIGHTS, OPTIMISER))
+    weights, optimiser = (
+        [name for name in ours if re.fullmatch(kind, name)] for kind in (WEIGHTS, OPTIMISER)
+    )
     needed = ["rng_state.pth"] if ranks <= 1 else [f"rng_state_{rank}.pth" for rank in range(ranks)]
     needed += [STATE, "latest" if "latest" in names else "scheduler.pt"]  # DeepSpeed keeps its own
     for index in (name for name in ours if name.endswith(".index.json")):
@@ -102,7 +104,9 @@ def whole_step(checkpoint: str, ranks: int) -> "int | None":
             needed += json.load(file)["weight_map"].values()
     if not weights or not optimiser or not set(needed) <= set(ours):
         return None
-    if not all(checkpoints.is_complete(os.path.join(checkpoint, name)) for name in {*weights, *optimiser, *needed}):
+    if not all(
+        checkpoints.is_complete(os.path.join(checkpoint, name)) for name in {*weights, *optimiser, *needed}
+    ):
         return None
     step: int = read_state(checkpoint)["global_step"]
     return step if checkpoint.endswith(f"-{step}") else None
@@ -186,7 +190,12 @@ class Training:
         if not size or size > args.train_batch_size * (getattr(args, "steps_per_generation", None) or 1):
             refuse("own-batches", type(self.trainer).__name__)
         is_plain = type(sampler) is sys.modules["torch.utils.data"].BatchSampler
-        if is_plain and sampler.drop_last and size == args.train_batch_size and hasattr(sampler.sampler, "__len__"):
+        if (
+            is_plain
+            and sampler.drop_last
+            and size == args.train_batch_size
+            and hasattr(sampler.sampler, "__len__")
+        ):
             shared = getattr(loader.batch_sampler, "split_batches", True)
             drop_as_before(sampler, self.parts * (1 if shared else loader.batch_sampler.num_processes))
             self.batches = len(loader)
@@ -216,7 +225,9 @@ class Training:
         if self.saved is None:
             return False
         control = (self.saved.get("stateful_callbacks") or {}).get("TrainerControl", {}).get("args", {})
-        return bool(self.saved["global_step"] >= self.saved["max_steps"] or control.get("should_training_stop"))
+        return bool(
+            self.saved["global_step"] >= self.saved["max_steps"] or control.get("should_training_stop")
+        )
 
     def count_epochs(self, original: "Any", *args: "Any", **kwargs: "Any") -> "Any":
         """Resumed at its last step, Trainer would take one more."""
@@ -246,7 +257,9 @@ class Training:
         # A step is saved before the evaluation that ends its epoch, which may be what failed.
         by_epoch = getattr(args, "eval_strategy", None) == "epoch"
         if self.saved and by_epoch and (self.was_over or float(state.epoch).is_integer()):
-            logged = [name for entry in state.log_history if entry["step"] == state.global_step for name in entry]
+            logged = [
+                name for entry in state.log_history if entry["step"] == state.global_step for name in entry
+            ]
             if not any(name.startswith("eval_") for name in logged):
                 self.trainer.evaluate()
         return control

@@ -109,7 +109,8 @@ def check_accumulation(trainer: "Any", loader: "Any") -> None:
     module = trainer.lightning_module
     obstacles = {
         "automatic_optimization=False": not module.automatic_optimization,
-        "training_step(dataloader_iter)": "dataloader_iter" in inspect.signature(module.training_step).parameters,
+        "training_step(dataloader_iter)": "dataloader_iter"
+        in inspect.signature(module.training_step).parameters,
         type(trainer.strategy).__name__: trainer.strategy.handles_gradient_accumulation,
         "CombinedLoader": fit_of(trainer).loaders > 1,
     }
@@ -165,7 +166,9 @@ def prepare_evaluation(trainer: "Any", loader: "Any", place: str, stage: str) ->
         return loader
     given = evaluation_part_of(asked)
     note("trainer", place, "evaluation_batch_size", asked, given)
-    fit_of(trainer).scale_limit(trainer, f"limit_{LIMITS[stage]}_batches", length_of(loader), -(-asked // given))
+    fit_of(trainer).scale_limit(
+        trainer, f"limit_{LIMITS[stage]}_batches", length_of(loader), -(-asked // given)
+    )
     return batches.resized(loader, given)
 
 
@@ -251,7 +254,9 @@ def restore(original: "Any", connector: "Any", path: "Any" = None, *args: "Any",
         original(connector, path, *args, **kwargs)
         return
     with or_refuse():
-        folders = [str(each.dirpath) for each in trainer.checkpoint_callbacks if getattr(each, "dirpath", None)]
+        folders = [
+            str(each.dirpath) for each in trainer.checkpoint_callbacks if getattr(each, "dirpath", None)
+        ]
         chosen = checkpoints.choose(folders, r".*\.ckpt", lambda file: file, whole_step)
         if chosen is not None and callback_among(trainer, TUNERS):
             refuse("several", callback_among(trainer, TUNERS))

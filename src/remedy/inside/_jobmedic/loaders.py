@@ -87,7 +87,9 @@ def adjust(arguments: "dict[str, Any]", parameters: "Any", place: str) -> None:
 
     sampler = asked.get("batch_sampler")
     batch = asked.get("batch_size") if sampler is None else getattr(sampler, "batch_size", None)
-    trainer = counting_trainer() if max(WISHES.get("batch_divisor", 1), WISHES.get("flag_divisor", 1)) > 1 else None
+    trainer = (
+        counting_trainer() if max(WISHES.get("batch_divisor", 1), WISHES.get("flag_divisor", 1)) > 1 else None
+    )
     if trainer:
         note("loader", trainer, "counted", 0, 0)
     elif isinstance(batch, int) and batch > 0:
