@@ -1,4 +1,4 @@
-"""Usage: fit_held_out.py trainer|paddle|lstm CONFIG. Jobs that have no part in tuning fit. The batch is in a file."""
+"""Usage: fit_held_out.py trainer|paddle|lstm CONFIG. Jobs that have no part in tuning fit."""
 
 import importlib
 import json

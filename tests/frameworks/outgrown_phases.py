@@ -1,4 +1,4 @@
-"""Usage: outgrown_phases.py PHASE SIZE. Real frameworks whose memory goes to something other than a training batch."""
+"""Usage: outgrown_phases.py PHASE SIZE. Its memory goes to something other than a training batch."""
 
 import sys
 

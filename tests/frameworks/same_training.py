@@ -1,7 +1,7 @@
-"""Usage: same_training.py hf|lightning|pytorch_lightning CONFIG [FLAGS]. Writes all that it did to trace.jsonl.
+"""Usage: same_training.py hf|lightning|pytorch_lightning CONFIG [FLAGS]. Writes what it did to trace.jsonl.
 
-From step `heavy_from` on, a sample of the phase `heavy_in` needs `mib` of memory. Without `mib`, a batch of more
-than `room` raises.
+From step `heavy_from` on, a sample of the phase `heavy_in` needs `mib` of memory. Without `mib`, a batch
+of more than `room` raises.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""What goes into a job, against the real trainers in many settings. test_healed_trainers.py has the whole of it."""
+"""What goes into a job, against the real trainers in many settings."""
 
 import json
 import os

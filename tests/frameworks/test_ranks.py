@@ -40,6 +40,12 @@ def test_the_rank_that_skipped_a_collective_is_named(medic, launcher):
     assert "rank 1" in run.verdict()["summary"]
 
 
+def test_ranks_in_a_backward_pass_wait_for_one_that_evaluates(medic):
+    run = medic.start(ranks("torchrun", "evaluates"))
+    assert run.await_cause() == "hang.collective"
+    assert "evaluate_alone" in run.verdict()["fixes"][0]["text"]
+
+
 @pytest.mark.parametrize("launcher", ["torchrun", "spawn", "mpi"])
 def test_the_rank_that_raised_is_named(medic, launcher):
     medic.run(ranks(launcher, "raises"), timeout=SLOW).expect("crash.exception", "rank 1", "ferret")

@@ -154,7 +154,7 @@ def test_a_paddle_loader_that_cannot_pin_is_kept_on_the_host(medic):
         loader = paddle.io.DataLoader(paddle.io.TensorDataset([paddle.ones([8, 2])]), batch_size=2)
         print(len(list(loader)), "batches", loader.places, flush=True)
         if loader.use_buffer_reader:
-            raise MemoryError("ResourceExhaustedError: cudaHostAlloc failed. Cannot allocate 1024 bytes in CUDAPinnedPlace")
+            raise MemoryError("cudaHostAlloc failed")
         """
     result = heal(
         medic, [PYTHONS["paddle"], medic.file("job.py", job)], "--remedies", "pinning", timeout=SLOW

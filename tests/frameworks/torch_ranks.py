@@ -14,6 +14,10 @@ def validate(skipped):
         dist.all_reduce(torch.ones(1))
 
 
+def evaluate_alone():
+    dist.all_gather([torch.ones(1) for _ in range(3)], torch.ones(1))
+
+
 def save_alone(seconds):
     started = time.monotonic()
     while time.monotonic() - started < seconds:
@@ -31,6 +35,7 @@ def train(rank, twist, store=None):
     dist.init_process_group(
         "gloo", **({"init_method": store, "rank": rank, "world_size": 3} if store else {})
     )
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
     for step in range(40):
         time.sleep(0.03)
         odd = (rank, step) == (1, 20) and twist
@@ -42,6 +47,9 @@ def train(rank, twist, store=None):
             save_alone(10)
         if odd == "sleeps":
             time.sleep(10)
+        if odd == "evaluates":
+            evaluate_alone()
+        model(torch.ones(2)).sum().backward()
         validate(odd == "skips")
         dist.barrier()
         if rank == 0:

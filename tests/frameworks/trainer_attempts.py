@@ -1,4 +1,4 @@
-"""Usage: trainer_attempts.py. Runs same_training.py for each line of input, with or without what goes into a job.
+"""Runs same_training.py for each line of input, with or without what goes into a job.
 
 Importing the trainers takes far longer than these trainings do, so each is a fork of this process.
 """

@@ -1,4 +1,4 @@
-"""Usage: log_writers.py FILE STEPS NAN_FROM [held]. Writes its losses to a file alone, in the form that its name says.
+"""Usage: log_writers.py FILE STEPS NAN_FROM [held]. Writes its losses only to a file of that form.
 
 The file is open only for a moment at each step, unless it is `held`.
 """

@@ -77,7 +77,8 @@ def test_a_table_of_samples_is_no_progress(medic):
     import time
     for index in range(60):
         with open("results.csv", "a") as file:
-            file.write("sample_id,label,loss\\n" * (index == 0) + f"{index},cat,{'nan' if index > 9 else 1}\\n")
+            file.write("sample_id,label,loss\\n" * (index == 0))
+            file.write(f"{index},cat,{'nan' if index > 9 else 1}\\n")
         time.sleep(0.02)
     """
     medic.run(python(job)).expect_silence()

@@ -41,6 +41,16 @@ const Frame* collective_in(std::span<const Frame> stack) {
   return outermost_meaning(stack, FrameMeaning::collective);
 }
 
+// Gloo's threads wait for work without a timeout, and for another rank with one.
+bool waits_for_gloo(const ProcessView& view) {
+  const ThreadView& main = view.threads.front();
+  const Frame* frame = innermost_python_frame(main.stack);
+  return frame != nullptr && contains(frame->file, "/torch/") && main.wait.kind == WaitKind::condition &&
+         std::ranges::any_of(view.threads, [](const ThreadView& thread) {
+           return thread.name == "pt_gloo_runloop" && thread.wait.timed;
+         });
+}
+
 bool has_remote_ranks(const Timeline& timeline) {
   std::set<int> here;
   int world = 0;
@@ -68,7 +78,7 @@ std::vector<RankPlace> places_of_ranks(const Timeline& timeline, const Survey& s
     // In a backward pass, the collective is on another thread.
     const auto waiter = std::ranges::find_if(
         view.threads, [](const ThreadView& thread) { return collective_in(thread.stack) != nullptr; });
-    const bool waits = waiter != view.threads.end() || (device_spins && spins_with_nccl(view));
+    const bool waits = waiter != view.threads.end() || waits_for_gloo(view) || (device_spins && spins_with_nccl(view));
     const Stack& main = view.threads.front().stack;
     if (!main.empty()) by_rank[*process->seen.rank] = {*process->seen.rank, "", main, waits};
   }

@@ -22,7 +22,7 @@ def cut(count: int, size: int) -> "list[int]":
 
 
 class Pieces:
-    """A batch sampler that hands out another's batches in pieces, and so draws and drops just as that does."""
+    """A batch sampler that hands out another's batches in pieces, and so draws and drops as that does."""
 
     def __init__(self, whole: "Any", size: int) -> None:
         self.whole, self.batch_size = whole, size

@@ -144,7 +144,7 @@ def newest_whole(checkpoints: "list[str]", inspect: "Inspector") -> "tuple[str, 
 def choose(
     folders: "list[str]", pattern: str, last_file: "Callable[[str], str]", inspect: "Inspector"
 ) -> "str | None":
-    """Returns None if this run has saved nothing to go on from, and refuses if what it has saved will not do."""
+    """None if this run has saved nothing to go on from. It refuses if what was saved will not do."""
     global trainings  # noqa: PLW0603
     trainings += 1
     if "resume" not in WISHES or trainings > 1:
@@ -155,7 +155,7 @@ def choose(
     ]
     found = [path for path in named if any(map(is_of_this_run, files_of(path)))]
     found.sort(key=lambda path: written_at(last_file(path)), reverse=True)
-    # A script may start several programs, and one that this attempt has already run is not the one that failed.
+    # Of a script's several programs, one that this attempt has already run is not the one that failed.
     earlier = [path for path in found if written_at(last_file(path)) < STARTS[-1]]
     if any(STARTS[-1] <= entry["time"] and entry.get("ended") for entry in read_history()):
         return None

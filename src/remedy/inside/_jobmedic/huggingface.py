@@ -120,7 +120,7 @@ def batch_sampler_of(loader: "Any") -> "Any":
 
 
 def drop_as_before(sampler: "Any", multiple: int) -> None:
-    """The samples that did not fill a large batch may fill a small one, and would make a step of their own."""
+    """Samples that did not fill a large batch may fill a small one, and make a step of their own."""
     kind = type(sampler)
 
     def length(self: "Any") -> int:
@@ -172,7 +172,7 @@ class Training:
                     delattr(owner, name)
 
     def load_state(self, original: "Any", *args: "Any", **kwargs: "Any") -> "Any":
-        """Trainer takes its batch back from there: always before version 5, and since then when it searches."""
+        """Trainer takes its batch back from there: before version 5 always, and now when it searches."""
         state = original(*args, **kwargs)
         if self.parts > 1 and getattr(state, "train_batch_size", None):
             state.train_batch_size = self.trainer.args.train_batch_size
@@ -240,7 +240,7 @@ class Training:
         expected = self.saved["max_steps"] if self.saved else steps
         if self.parts > 1 and self.batches and args.max_steps <= 0:
             together = args.gradient_accumulation_steps
-            # An older Trainer drops the batches that do not fill a step, and more of them when they are smaller.
+            # An older Trainer drops the batches that do not fill a step, and more of smaller ones.
             if steps != math.ceil(args.num_train_epochs * math.ceil(self.batches / together)):
                 before = max(math.ceil(self.batches / self.parts) // (together // self.parts), 1)
                 expected = math.ceil(args.num_train_epochs * before)

@@ -92,7 +92,7 @@ class Fit:
         """In an epoch, if a batch has so many."""
         if self.batches is None or not self.last:
             return self.batches and self.batches * parts
-        size = self.loader.batch_sampler.whole.batch_size // parts
+        size: int = self.loader.batch_sampler.whole.batch_size // parts
         return (self.batches - 1) * parts + math.ceil(sum(self.last) / size)
 
 
@@ -201,7 +201,7 @@ def weigh_step(original: "Any", loop: "Any", *args: "Any", **kwargs: "Any") -> "
 
 
 def by_batches(original: "Any", loop: "Any", *args: "Any", **kwargs: "Any") -> "Any":
-    """Asks the loop as it would have been asked with whole batches: not between pieces, and in their count."""
+    """Asks the loop as with whole batches: not between pieces, and in their count."""
     trainer, progress = loop.trainer, loop.batch_progress
     fit = fit_of(trainer)
     if fit.parts == 1:
@@ -285,10 +285,7 @@ def convert_counts(loop: "Any", fit: Fit, saved_parts: int) -> None:
     progress = loop.batch_progress
     done, then, now = progress.current.processed, fit.pieces(saved_parts), fit.pieces(fit.parts)
     before = progress.total.processed - done
-    if then and now:
-        before = before * now // then
-    else:
-        before = before * fit.parts // saved_parts
+    before = before * now // then if then and now else before * fit.parts // saved_parts
     if now and then and done >= then:
         place = now
     else:
@@ -345,7 +342,7 @@ def draw_validations(loop: "Any", count: int) -> None:
 
 
 def replay_order(loop: "Any", fit: Fit, start: "Callable[[], object]") -> None:
-    """Lightning saves no random state. Resumed, it would shuffle as in the first epoch, and begin at its top."""
+    """Lightning saves no random state. Resumed, it would shuffle as in epoch 1, and begin at its top."""
     trainer, loader = loop.trainer, fit.loader
     epoch, done = trainer.current_epoch, math.ceil(loop.batch_progress.current.ready / fit.parts)
     if loader.persistent_workers:
