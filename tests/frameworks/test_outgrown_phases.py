@@ -16,7 +16,7 @@ from test_frameworks import HERE, SLOW, TORCH, WHEELS
             64,
             20000,
             "ran out of memory",
-            "change images.shuffle_buffer from 20000",
+            "change shuffle_buffer from 20000",
         ),
     ],
     ids=["torch_model", "paddle_model", "trainer_logits", "shuffled_images"],

@@ -80,7 +80,7 @@ def test_fit_reaches_a_batch_that_is_set_in_code(medic, framework):
 
 def test_fit_allows_for_the_batches_that_workers_hold(medic):
     answer = fit(medic, loading("torch", batch=32, workers=4, floats=1 << 18))
-    growth = answer["host"]["expected"] - answer["probes"][2]["host"]
+    growth = answer["host"]["high"] - answer["probes"][2]["host"]
     assert growth >= (32 - 8) * 4 * 3 << 20
 
 
@@ -154,7 +154,7 @@ def test_a_paddle_loader_that_cannot_pin_is_kept_on_the_host(medic):
         loader = paddle.io.DataLoader(paddle.io.TensorDataset([paddle.ones([8, 2])]), batch_size=2)
         print(len(list(loader)), "batches", loader.places, flush=True)
         if loader.use_buffer_reader:
-            raise MemoryError("cudaHostAlloc failed")
+            raise RuntimeError("Cannot allocate 2048 bytes in CUDAPinnedPlace")
         """
     result = heal(
         medic, [PYTHONS["paddle"], medic.file("job.py", job)], "--remedies", "pinning", timeout=SLOW

@@ -57,7 +57,11 @@ Count largest_pool(const Timeline& timeline, const ProcessSeen& program) {
     pool.push_back(&process);
     largest = std::max(largest, std::ssize(pool));
   }
-  return largest;
+  // One that fails on its first batch may be gone before we have seen it.
+  const bool is_named = std::ranges::any_of(timeline.tracebacks, [](const Traceback& traceback) {
+    return contains(traceback.quote.text, "DataLoader worker");
+  });
+  return std::max<Count>(largest, is_named ? 1 : 0);
 }
 
 // Trainers listen too, for their ranks and dashboards.
@@ -209,7 +213,7 @@ std::vector<Cure> cures_for(const Diagnosis& diagnosis) {
   if (patient.is_server) std::ranges::replace(cures, Remedy::batch, cure_named("restart"), &Cure::remedy);
   if (root.cause == cause::kSegfault && !patient.is_server && may_be_unchecked_allocation(diagnosis))
     cures = {cure_named("smaller-batch"), cure_named("fewer-workers")};
-  if (patient.had_no_batch())
+  if (has_trait(root.cause, CauseTrait::out_of_memory) && patient.had_no_batch())
     std::erase_if(cures, [&](const Cure& cure) {
       return cure.remedy == Remedy::batch || (cure.remedy == Remedy::workers && patient.workers == 0);
     });

@@ -24,7 +24,7 @@ struct Patient {
 
   // While it loads data or starts workers, it may be making one.
   [[nodiscard]] bool had_no_batch() const {
-    return phase && !was_evaluating && is_one_of(*phase, {Phase::importing, Phase::building, Phase::saving});
+    return phase && !was_evaluating && is_one_of(*phase, {Phase::building, Phase::saving});
   }
 };
 

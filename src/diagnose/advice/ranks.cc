@@ -71,8 +71,9 @@ Verdict account_of_standoff(const Standoff& standoff) {
                   .evidence = describe_groups(standoff),
                   .fixes = {{message("fix.skipped-collective")}, advice("fix.even-batches")},
                   .identity = {odd_frame != nullptr ? odd_frame->function : ""}};
-  // With as many ranks in either place, either may be the one that strayed.
-  if (standoff.ranks_differ() && !standoff.has_odd_ones())
+  // With as many ranks in either place, either may have strayed. And none leaves a backward pass by a branch.
+  const bool in_backward_pass = collective == nullptr || collective->is_native();
+  if (standoff.ranks_differ() && (!standoff.has_odd_ones() || (in_backward_pass && odd.front().waits)))
     verdict.fixes.front() = {message("fix.different-collectives")};
   if (standoff.unseen > 0) verdict.gaps.push_back({{"gap.other-ranks", {{"count", standoff.unseen}}}});
   if (!standoff.ranks_differ())

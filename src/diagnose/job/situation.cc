@@ -6,6 +6,9 @@
 namespace jobmedic {
 namespace {
 
+// After longer, a phase that comes before the first step may have given way to it.
+constexpr Millis kFreshStack = 1s;
+
 const Traceback* traceback_of(const Finding& finding) {
   if (finding.death && finding.death->exception && !finding.death->oom)
     return finding.death->exception->decisive;
@@ -55,7 +58,10 @@ Situation situation_of(const Finding& finding) {
   if (traceback != nullptr) {
     situation.stack = traceback->frames;
   } else if (finding.death && finding.death->end.last_place) {
-    situation.stack = finding.death->end.last_place->stack;
+    const auto& [sampled_at, stack] = *finding.death->end.last_place;
+    situation.stack = stack;
+    if (situation.frame != nullptr && situation.is_without_batch() && situation.time - sampled_at > kFreshStack)
+      situation = {.time = situation.time, .stack = stack};
   }
   take_stack(!situation.stack.empty() && traceback != nullptr, situation);
   if (step && step->phase && step->phase == situation.phase && step->phase != Phase::training)

@@ -317,6 +317,10 @@ def reset_loop(original: "Any", loop: "Any") -> None:
     with or_refuse():
         if saved_parts is not None and fit.loader is not None:
             convert_counts(loop.epoch_loop, fit, saved_parts)
+        epochs = loop.epoch_progress.current
+        # With max_steps it would go back into the epoch that has ended, and count that as one more.
+        if fit.must_seek and epochs.ready == epochs.processed:
+            type(loop).__base__.restarting.fset(loop, False)
         if fit.must_seek:
             validate_again(loop.epoch_loop)
     original(loop)
