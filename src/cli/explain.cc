@@ -132,10 +132,12 @@ int explain_logs(const ExplainArguments& arguments, bool json) {
   SignatureMatcher matcher(with_built_in_signatures(rules_option(arguments.rules)));
   const Logs logs = read_logs(arguments.sources, matcher);
   const Verdict verdict = judge(logs.read, arguments.symptom.has_value());
+  const bool from_a_folder = std::ranges::count(arguments.sources, logs.read.front().source) == 0 &&
+                             std::filesystem::exists(logs.read.front().source);
   Words sources;
   for (const auto& log : logs.read) sources.push_back(log.source);
   print(json ? log_verdict_json(verdict, sources)
-             : render_log_verdict(verdict, sources.size() > 1, Style::of(STDOUT_FILENO)));
+             : render_log_verdict(verdict, sources.size() > 1 || from_a_folder, Style::of(STDOUT_FILENO)));
   return verdict.is_fault() ? kProblemFound : kNothingWrong;
 }
 

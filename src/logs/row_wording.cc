@@ -64,6 +64,19 @@ bool is_plain_loss(const Cell& cell) {
          contains(words, " total ");
 }
 
+// A table has NaN where nothing was measured, as in the validation's column of a row of training.
+bool is_left_blank(const Cell& cell, std::span<const Cell> row) {
+  const auto validates = [](const Cell& one) {
+    const std::string words = spaced_words(one.name);
+    return contains(words, " val") || contains(words, " eval") || contains(words, " test ") ||
+           contains(words, " dev ");
+  };
+  return lower_case(trim(cell.value)) == "nan" && std::ranges::any_of(row, [&](const Cell& other) {
+           const std::string number = other.column == Column::loss ? number_in(other.value) : "";
+           return !number.empty() && is_digit(number.back()) && validates(other) != validates(cell);
+         });
+}
+
 void add_words(std::string& line, std::string_view name, std::string_view joint, std::string_view value) {
   if (value.empty() || line.size() > kLongestWording) return;
   line.append(line.empty() ? "" : " ").append(name).append(joint).append(value);
@@ -121,7 +134,7 @@ std::string RowWording::word(std::span<const Cell> cells) {
     const bool tagged = given.column == Column::value && tag != cells.end();
     const Cell renamed = tagged ? Cell{tag->value, column_named(tag->value), given.value} : Cell{};
     const Cell& cell = tagged ? renamed : given;
-    if (cell.value.empty()) continue;
+    if (cell.value.empty() || is_left_blank(cell, cells)) continue;
     if (cell.column == Column::loss || cell.column == Column::gauge)
       add_words(measures, name_of_measure(cell), ": ", number_in(cell.value));
     if (cell.column == Column::rate && rate.empty()) rate = number_in(cell.value);

@@ -133,7 +133,9 @@ std::string loss_rows(const std::vector<LossTrend>& losses, const Style& style) 
   for (const LossTrend& loss : shown) {
     std::string text = loss_phrase(loss);
     if (const std::string curve = sparkline(loss.means); !curve.empty())
-      text.append(widest + 2 - display_width(text), ' ').append(curve);
+      text.append(widest + 2 - display_width(text), ' ')
+          .append(curve)
+          .append(std::isfinite(loss.latest) ? "" : "!!!");
     lines += render_row(lines.empty() ? words_of("status.label-losses") : "", text, {.colour = style.colour});
   }
   if (const Count more = std::ssize(losses) - std::ssize(shown); more > 0)

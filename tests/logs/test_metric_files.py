@@ -91,3 +91,25 @@ def test_other_rises_are_healthy(medic, factor):
 def test_a_line_of_text_with_commas_is_no_heading(medic, form):
     lines = [form.format(n=step, v="nan" if step > 20 else 9 - step // 3) for step in range(1, 40)]
     medic.read("\n".join(lines)).expect("loss.nan")
+
+
+def test_nan_in_a_column_that_was_not_measured(medic):
+    def table(train_from):
+        rows = (
+            f"{step},{9 / step},{'nan' if step % 25 else 8 / step}"
+            if step < train_from
+            else f"{step},nan,nan"
+            for step in range(1, 91)
+        )
+        return medic.read("\n".join(["step,train_loss,val_loss", *rows]), name="metrics.csv")
+
+    table(999).expect_silence()
+    table(60).expect("loss.nan", "step 60")
+
+
+def test_a_smooth_explosion_is_no_running_sum(medic):
+    def log(loss_at):
+        return medic.read("".join(f"step {step} loss {loss_at(step):.4f}\n" for step in range(1, 200)))
+
+    log(lambda step: 1 / step**0.2 * 1.1 ** max(step - 80, 0)).expect("loss.diverged")
+    log(lambda step: 2 * step**0.9).expect_silence()

@@ -60,7 +60,7 @@ def test_holes_in_the_heap_are_not_multiplied_by_the_batch(medic):
             time.sleep(0.02)
             print(f"step {step} loss {1 / step}")
         """
-    answer = fit(medic, [PYTHON, medic.file("job.py", job), "--batch_size", "32"])
+    answer = fit(medic, [PYTHON, medic.file("job.py", job), "--batch_size", "32"], "--memory", "200M")
     assert [probe["batch_size"] for probe in answer["probes"] if probe["tight_heap"]] == [8, 2]
     assert answer["host"]["low"] < (32 * 10 + 8) * MIB < answer["host"]["expected"] < 32 * 14 * MIB
     # The 48 MiB of holes at batch 8 may keep pace with the batch, and an unlucky run leaves them once more.

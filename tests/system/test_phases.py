@@ -193,3 +193,22 @@ def test_a_pasted_traceback_shows_the_phase(medic, frame, fix):
     result = medic.read(log)
     result.expect("gpu.oom")
     assert fix in result.verdict["fixes"][0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("said", "doing"), [("Loading reviews", "loading data"), ("Loading weights", "building the model")]
+)
+def test_a_constructor_before_any_step_has_no_batch(medic, said, doing):
+    job = f"""
+        class Thing:
+            def __init__(self):
+                raise MemoryError
+        print("{said}", flush=True)
+        Thing()
+        """
+    result = medic.run([PYTHON, medic.file("job.py", job), "--batch_size", "48"])
+    result.expect("host.oom", f"while {doing}")
+    assert ("--batch_size 24" in result.texts("fixes"), result.verdict["progress"]["phase"]) == (
+        False,
+        doing.split()[0],
+    )

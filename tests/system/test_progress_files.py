@@ -72,6 +72,13 @@ def test_a_copy_of_an_old_log_is_not_read(medic, tmp_path_factory):
     run.finish().expect_silence()
 
 
+@pytest.mark.parametrize("copy", ["copy", "copy2"])
+def test_the_jobs_own_copy_of_an_old_log_is_not_read(medic, copy):
+    medic.spawn(writing("metrics.csv", 40, 5)).wait()
+    job = f"import os, shutil, time; time.sleep(0.5); os.mkdir('old'); shutil.{copy}('metrics.csv', 'old')"
+    medic.run(python(job)).expect_silence()
+
+
 def test_a_table_of_samples_is_no_progress(medic):
     job = """
     import time

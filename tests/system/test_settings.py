@@ -164,3 +164,11 @@ def test_the_first_fix_names_the_place(medic, memory_group, config, flags, fix):
     result = medic.run([PYTHON, "train.py", "run.yaml", *flags.split()], under=memory_group(150).enter)
     result.expect("host.oom")
     assert fix in result.verdict["fixes"][0]["text"]
+
+
+@pytest.mark.parametrize(
+    "statement", ["import conf.base", "from conf import base", "from conf.base import *"]
+)
+def test_a_module_of_settings_that_the_script_imports(medic, statement):
+    found = settings_of(medic, statement, files={"conf/base.py": "BATCH_SIZE = 192\n"}, last="conf/base.py")
+    assert found["batch_size"] == (192, "code", "BATCH_SIZE", "conf/base.py")

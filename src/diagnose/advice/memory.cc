@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalogue/known_frames.h"
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/savings.h"
@@ -114,6 +115,14 @@ void add_memory_fixes(const Finding& finding, const MemoryShares& shares, const 
       shares.main == Holder::workers || (shares.workers > 1 && death.process.role == Role::worker);
   if (auto notes = savings.in_phase(grew); !by_workers && !notes.empty()) return add(std::move(notes));
 
+  // Where the stack shows a step, the spike was no validation and no checkpoint.
+  const Situation& situation = savings.situation();
+  const bool in_a_step = situation.phase == Phase::training &&
+                         outermost_meaning(situation.stack, FrameMeaning::batch) != nullptr;
+  if (shape == Shape::spike && in_a_step && !by_workers && savings.has_batch_setting()) {
+    add(savings.in_step());
+    return add({advice("fix.spike")});
+  }
   if (shape == Shape::spike) add({advice("fix.spike")});
   const bool batch_may_help =
       shape == Shape::spike || steps_between(finding.job->timeline, death.process.time, death.end.time) == 0;
@@ -133,7 +142,8 @@ void add_history(const Finding& finding, const MemoryShortage& shortage, Verdict
   Note shape = describe_history(history, died - shortage.born, steps_between(timeline, shortage.born, died));
   const Situation situation = situation_of(finding);
   if (grew_within_phase(history, situation)) shape.message.id = "phase.growth";
-  if (history.shape != Shape::from_start || !situation.is_without_batch())
+  if (history.shape != Shape::from_start ||
+      (!situation.is_without_batch() && situation.phase != Phase::evaluating))
     verdict.evidence.push_back(std::move(shape));
   add_last_progress(timeline, shortage.born, died, verdict);
   add_memory_fixes(finding, shortage.shares, history, verdict);

@@ -167,6 +167,7 @@ void add_phase(const Finding& finding, Verdict& verdict) {
   if (!situation.phase || situation.phase == Phase::training) return;
   const Argument doing = phase_phrase(*situation.phase);
   if (has_trait(verdict.cause, CauseTrait::out_of_memory)) {
+    verdict.headway.phase = situation.phase;
     verdict.summary = {"phase.while", {{"what", nested(verdict.summary)}, {"doing", doing}}};
   } else if (finding.is_ending && finding.job->is_watched() && !(finding.death && finding.death->exception)) {
     verdict.evidence.push_back({{"phase.began", {{"doing", doing}}}, situation.since});

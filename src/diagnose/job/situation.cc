@@ -1,5 +1,6 @@
 #include "diagnose/job/situation.h"
 
+#include "catalogue/known_frames.h"
 #include "catalogue/phases.h"
 #include "record/command_line.h"
 
@@ -41,6 +42,26 @@ void take_stack(bool is_traceback, Situation& situation) {
   situation.trainer = known_trainer_on(situation.stack);
 }
 
+// A constructor of the job's own, before any step, is making a model or a data set. Its last line may say
+// which.
+void take_construction(const Progress& progress, Situation& situation) {
+  const auto constructor = std::ranges::find_if(situation.stack, [](const Frame& frame) {
+    return !frame.is_in_library() && frame.function == "__init__";
+  });
+  if (situation.phase || progress.training || constructor == situation.stack.end() ||
+      outermost_meaning(situation.stack, FrameMeaning::batch) != nullptr)
+    return;
+  const auto said = progress.last_line ? phase_of_words(progress.last_line->text) : std::nullopt;
+  if (said == Phase::building || said == Phase::loading) situation.phase = said;
+  const std::string file = lower_case(base_name(constructor->file));
+  const bool reads_files = std::ranges::any_of(situation.stack, [](const Frame& frame) {
+    return contains(frame.file, "/json/") || contains(frame.file, "/PIL/") ||
+           base_name(frame.file) == "csv.py";
+  });
+  if (contains(file, "data") || reads_files) situation.phase = Phase::loading;
+  if (contains(file, "model") && !reads_files) situation.phase = Phase::building;
+}
+
 }  // namespace
 
 Situation situation_of(const Finding& finding) {
@@ -60,10 +81,12 @@ Situation situation_of(const Finding& finding) {
   } else if (finding.death && finding.death->end.last_place) {
     const auto& [sampled_at, stack] = *finding.death->end.last_place;
     situation.stack = stack;
-    if (situation.frame != nullptr && situation.is_without_batch() && situation.time - sampled_at > kFreshStack)
+    if (situation.frame != nullptr && situation.is_without_batch() &&
+        situation.time - sampled_at > kFreshStack)
       situation = {.time = situation.time, .stack = stack};
   }
   take_stack(!situation.stack.empty() && traceback != nullptr, situation);
+  take_construction(progress, situation);
   if (step && step->phase && step->phase == situation.phase && step->phase != Phase::training)
     situation.counter = step;
   return situation;

@@ -98,7 +98,9 @@ bool is_running_sum(const LossSeries& curve) {
   const auto latest = last_of(rises, std::min<std::size_t>(rises.size() - 1, 8));
   if (latest.size() < 2) return false;
   const auto [least, most] = std::ranges::minmax(latest);
-  return least > 0 && most < 3 * least;
+  // What is added is a loss, which does not itself climb at every step.
+  const bool quickens = latest.size() == 8 && most > 1.2 * least && std::ranges::is_sorted(latest);
+  return least > 0 && most < 3 * least && !quickens;
 }
 
 // A term that is a round number from its first value on was typed, not computed. A saturated one is 1.

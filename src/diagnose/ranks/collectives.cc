@@ -78,7 +78,8 @@ std::vector<RankPlace> places_of_ranks(const Timeline& timeline, const Survey& s
     // In a backward pass, the collective is on another thread.
     const auto waiter = std::ranges::find_if(
         view.threads, [](const ThreadView& thread) { return collective_in(thread.stack) != nullptr; });
-    const bool waits = waiter != view.threads.end() || waits_for_gloo(view) || (device_spins && spins_with_nccl(view));
+    const bool waits =
+        waiter != view.threads.end() || waits_for_gloo(view) || (device_spins && spins_with_nccl(view));
     const Stack& main = view.threads.front().stack;
     if (!main.empty()) by_rank[*process->seen.rank] = {*process->seen.rank, "", main, waits};
   }

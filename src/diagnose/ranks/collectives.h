@@ -13,7 +13,8 @@ namespace jobmedic {
 // The call through which a stack waits for the other ranks, such as all_reduce. Null if there is none.
 const Frame* collective_in(std::span<const Frame> stack);
 
-// Whether its main thread waits for a collective that its Python stack does not show, as a backward pass does.
+// Whether its main thread waits for a collective that its Python stack does not show, as a backward pass
+// does.
 bool waits_for_gloo(const ProcessView& view);
 
 // Whether some of the job's ranks run on other nodes.

@@ -68,7 +68,8 @@ bool Actor::waits_directly() const {
 }
 
 bool Actor::is_in_collective() const {
-  return is_main() && process->role == Role::rank && (collective_in(stack()) != nullptr || waits_for_gloo(*view));
+  return is_main() && process->role == Role::rank &&
+         (collective_in(stack()) != nullptr || waits_for_gloo(*view));
 }
 
 bool Actor::is_in_debugger() const { return outermost_meaning(stack(), FrameMeaning::debugger) != nullptr; }

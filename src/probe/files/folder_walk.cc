@@ -19,9 +19,9 @@ constexpr int kDeepestLog = 7;
 constexpr std::size_t kMostFilesSeen = 512;
 constexpr Millis kFileClockLag = 10ms;
 
-Millis changed_at(const struct stat& file) {
-  return std::chrono::duration_cast<Millis>(std::chrono::seconds(file.st_ctim.tv_sec) +
-                                            std::chrono::nanoseconds(file.st_ctim.tv_nsec));
+Millis written_at(const struct stat& file) {
+  return std::chrono::duration_cast<Millis>(std::chrono::seconds(file.st_mtim.tv_sec) +
+                                            std::chrono::nanoseconds(file.st_mtim.tv_nsec));
 }
 
 class FolderWalk {
@@ -32,9 +32,9 @@ class FolderWalk {
   void add(const Path& path, int depth, bool only_if_changed) {
     struct stat folder{};
     if (::stat(path.c_str(), &folder) != 0 || !S_ISDIR(folder.st_mode)) return;
-    const bool has_changed = changed_at(folder) >= since_;
+    const bool has_changed = written_at(folder) >= since_;
     if ((has_changed || !only_if_changed) && met_.emplace(folder.st_dev, folder.st_ino).second)
-      due_.push({depth == 0 ? Millis::max() : changed_at(folder), depth, has_changed, only_if_changed, path});
+      due_.push({depth == 0 ? Millis::max() : written_at(folder), depth, has_changed, only_if_changed, path});
   }
 
   std::map<std::string, SeenFile> run() {
@@ -84,7 +84,7 @@ class FolderWalk {
     if (files_.size() >= kMostFilesSeen || ::stat(path.c_str(), &file) != 0) return;
     std::error_code gone;
     const Path real = std::filesystem::canonical(path, gone);
-    if (!gone) files_[real] = {file.st_size, changed_at(file) >= since_, folder.has_changed};
+    if (!gone) files_[real] = {file.st_size, written_at(file) >= since_, folder.has_changed};
   }
 
   Millis since_;

@@ -68,6 +68,10 @@ bool LogFinder::lies_in_a_root(const std::string& path) const {
 Bytes LogFinder::growth_of(const std::string& path, const SeenFile& file) const {
   const auto before = seen_.find(path);
   const Bytes had = before != seen_.end() ? before->second.size : 0;
+  const bool is_a_copy = had == 0 && std::ranges::any_of(old_sizes_, [&](const auto& old) {
+                           return old.second == file.size && base_name(old.first) == base_name(path);
+                         });
+  if (is_a_copy) return 0;
   return file.has_changed ? (file.size < had ? file.size : file.size - had) : 0;
 }
 
@@ -115,7 +119,9 @@ std::vector<FoundLog> LogFinder::search(const std::vector<LogWriter>& writers, c
   std::set<std::string> own_folders;
   std::set<std::string> others_folders;
   for (const auto& [path, file] : seen) {
-    if (!file.has_changed && old_sizes_.size() < kMostRememberedLogs) old_sizes_.emplace(path, file.size);
+    // The first search is made as the job starts.
+    if ((!file.has_changed || !neighbours_) && old_sizes_.size() < kMostRememberedLogs)
+      old_sizes_.emplace(path, file.size);
     const auto is_ours = file.has_changed ? is_named_after_one_of(path, pids) : std::nullopt;
     if (is_ours) (*is_ours ? own_folders : others_folders).insert(folder_of(path));
     if (is_ours == true) held.emplace(path, leader);

@@ -75,6 +75,19 @@ class CodeReader {
       found.settings.push_back({key, *value, line_ + std::count(statement_.data(), digits.data(), '\n')});
   }
 
+  // `import config`, `from configs.base import BATCH` and `from src import settings`.
+  void find_imported_settings() {
+    std::string module;
+    std::string member;
+    if (found.leads.size() >= kMostLeads || !RE2::PartialMatch(piece(statement_), import_, &module, &member))
+      return;
+    std::ranges::replace(module, '.', '/');
+    for (const std::string& path : {module, module + "/" + member}) {
+      if (!path.ends_with('/') && RE2::PartialMatch(path, holds_settings_))
+        found.leads.push_back(path + ".py");
+    }
+  }
+
   void find_leads() {
     std::string name;
     for (auto rest = piece(statement_);
@@ -87,6 +100,7 @@ class CodeReader {
                                  contains(lower, "param") || contains(lower, "settings");
       if (is_base || (is_config_name(name) && may_configure)) found.leads.push_back(name);
     }
+    find_imported_settings();
     std::string folder;
     if (!contains(statement_, "config_name") || !RE2::PartialMatch(piece(statement_), hydra_name_, &name))
       return;
@@ -107,6 +121,8 @@ class CodeReader {
       R"re(\b(DataLoader|batch|shuffle|set_num_threads|Pool|ProcessPoolExecutor|Parallel)\(\s*(?:buffer_size\s*=\s*|\w[\w.]*(?:\([^()]*\))?\s*,\s*)?(\d[\d_]*)\s*[,)])re",
       RE2::Latin1};
   RE2 file_{R"re(["']([^"'\s{}]+\.(?:ya?ml|json|toml|py))["'])re", RE2::Latin1};
+  RE2 import_{R"re(^(?:from|import) +\.?(\w[\w.]*)(?: +import +(\w+))?)re", RE2::Latin1};
+  RE2 holds_settings_{"conf|cfg|setting|param|arg|opt[is]|const|default", RE2::Latin1};
   RE2 hydra_name_{R"re(config_name\s*=\s*["']([^"']+))re", RE2::Latin1};
   RE2 hydra_path_{R"re(config_path\s*=\s*["']([^"']+))re", RE2::Latin1};
 };

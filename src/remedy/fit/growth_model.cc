@@ -6,13 +6,15 @@
 namespace jobmedic {
 namespace {
 
-constexpr double kRunToRun = 0.01;     // of a peak
-constexpr double kSlopeDoubt = 0.06;   // allocators round up differently at each size
-constexpr double kWorkerDoubt = 0.25;  // how many batches wait in the queue is a matter of timing
-constexpr double kHeapShare = 0.35;    // growth that may be holes in the heap, which large tensors bypass
-constexpr double kHoleSwing = 1.0;     // another run of the same probe may leave twice the holes
-constexpr Count kBatchesInWorker = 3;  // two fetched ahead, and the samples of the next
-constexpr double kNotableCover = 0.1;  // of a peak
+constexpr double kRunToRun = 0.01;       // of a peak
+constexpr double kHeapDrift = 0.05;      // of a peak whose holes were not measured
+constexpr double kShortestStride = 1.5;  // between two batch sizes, below which their slope is mostly noise
+constexpr double kSlopeDoubt = 0.06;     // allocators round up differently at each size
+constexpr double kWorkerDoubt = 0.25;    // how many batches wait in the queue is a matter of timing
+constexpr double kHeapShare = 0.35;      // growth that may be holes in the heap, which large tensors bypass
+constexpr double kHoleSwing = 1.0;       // another run of the same probe may leave twice the holes
+constexpr Count kBatchesInWorker = 3;    // two fetched ahead, and the samples of the next
+constexpr double kNotableCover = 0.1;    // of a peak
 constexpr double kLeastCover = 64.0 * kMiB;    // malloc alone swings by less
 constexpr double kCodeInMemory = 48.0 * kMiB;  // mapped files are not counted, but a job cannot run with none
 
@@ -38,6 +40,7 @@ GrowthModel::GrowthModel(const std::vector<Probe>& probes, Memory memory) : memo
   for (const Probe* probe : whole) {
     if (probe->load.workers.value_or(0) != workers_) continue;
     points_.push_back(point_of(probe));
+    ends_in_check_ = probe->is_check;
     if (memory != Memory::host || points_.back().batch == 0) continue;
     if (const auto trough = probe->trough)
       troughs_.push_back({points_.back().batch, static_cast<double>(*trough)});
@@ -56,11 +59,19 @@ double GrowthModel::slope(std::size_t from, std::size_t to) const {
   return (points_[to].bytes - points_[from].bytes) / (points_[to].batch - points_[from].batch);
 }
 
+// The largest probe that lies well below the last.
+std::size_t GrowthModel::before_top() const {
+  std::size_t before = points_.size() - 2;
+  while (before > 1 && ends_in_check_ && points_[before].batch * kShortestStride > points_.back().batch)
+    --before;
+  return before;
+}
+
 bool GrowthModel::bends() const {
   if (points_.size() < 3) return false;
   const std::size_t top = points_.size() - 1;
-  const double on_line = points_[0].bytes + slope(0, top) * (points_[top - 1].batch - points_[0].batch);
-  return std::abs(points_[top - 1].bytes - on_line) >
+  const double on_line = points_[0].bytes + slope(0, top) * (points_[before_top()].batch - points_[0].batch);
+  return std::abs(points_[before_top()].bytes - on_line) >
          std::max({2 * noise(), holes(), 0.08 * (points_[top].bytes - points_[0].bytes)});
 }
 
@@ -113,22 +124,24 @@ std::array<double, 3> GrowthModel::along_batch(double batch) const {
   }
   if (tight_.size() > 1 && holes() > 0 && !bends()) return along_tight_heap(batch);
   const double overall = std::max(slope(0, top), 0.0);
-  const double latest = std::max(slope(top - 1, top), 0.0);
+  const double latest = std::max(slope(before_top(), top), 0.0);
   const double unsure = noise() / (points_[top].batch - points_[0].batch);
   // Small batches hide below the peak of loading or of the optimiser, so after a bend only the end counts.
   const double seen = std::max(bends() ? latest : overall, in_queues_);
   // The steepest line that the peaks could be hiding starts at the troughs. The truth lies between the two.
   const double hidden = cover() > 0 ? std::max(overall + cover() / points_[top].batch, seen) : seen;
-  const double expected = (seen + 3 * hidden) / 4;  // too low a guess costs more than too high a one
+  // Too low a guess costs more than too high a one. Past a bend that a check has found, nothing is hidden.
+  const double expected = ends_in_check_ && bends() ? seen : (seen + 3 * hidden) / 4;
   double steepest =
       std::max({overall, latest, hidden}) * (1 + kSlopeDoubt) + in_queues_ * kWorkerDoubt + unsure;
   if (bends() && latest > overall) {
     // It may as well be a parabola.
-    const double curvature = (latest - slope(0, top - 1)) / (points_[top].batch - points_[0].batch);
-    steepest += curvature * (batch - points_[top - 1].batch);
+    const double curvature = (latest - slope(0, before_top())) / (points_[top].batch - points_[0].batch);
+    steepest += curvature * (batch - points_[before_top()].batch);
   }
   const double doubt = memory_ == Memory::host ? kHeapShare : kSlopeDoubt;
-  const double gentlest = std::max(std::min(seen, latest) * (1 - doubt) - unsure, 0.0);
+  const double gentlest =
+      std::max(std::min(ends_in_check_ ? overall : seen, latest) * (1 - doubt) - unsure, 0.0);
   const double bytes = points_[top].bytes;
   return {bytes + gentlest * beyond, bytes + expected * beyond, bytes + steepest * beyond};
 }
@@ -136,6 +149,10 @@ std::array<double, 3> GrowthModel::along_batch(double batch) const {
 Range GrowthModel::at(const Load& load) const {
   const auto batch = static_cast<double>(load.batch.value_or(0));
   auto [low, expected, high] = along_batch(batch);
+  if (ends_in_check_ && memory_ == Memory::host && batch > points_[before_top()].batch) {
+    low -= expected * kHeapDrift;
+    high += expected * kHeapDrift;
+  }
   if (knows_workers()) {
     const Point& first = per_worker_.front();
     const Point& last = per_worker_.back();

@@ -36,6 +36,7 @@ class GrowthModel {
   };
 
   [[nodiscard]] double noise() const;
+  [[nodiscard]] std::size_t before_top() const;
   [[nodiscard]] double slope(std::size_t from, std::size_t to) const;
   [[nodiscard]] std::array<double, 3> along_batch(double batch) const;
   [[nodiscard]] std::array<double, 3> along_tight_heap(double batch) const;
@@ -43,6 +44,7 @@ class GrowthModel {
   Memory memory_;
   Count workers_ = 0;          // of `points_`
   std::vector<Point> points_;  // by batch size
+  bool ends_in_check_ = false;
   std::vector<Point> troughs_;
   std::vector<Point> tight_;
   double in_queues_ = 0;  // for each sample of the batch
