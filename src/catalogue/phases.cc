@@ -111,7 +111,10 @@ std::optional<Phase> phase_of_words(std::string_view text) {
 
 void shorten_keeping_phase(Stack& stack, std::size_t most) {
   const auto sign = stack.size() > most ? phase_of_stack(stack) : std::nullopt;
-  if (!sign) return shorten_stack(stack, most);
+  if (!sign) {
+    shorten_stack(stack, most);
+    return;
+  }
   // The job's own frames are the last to go, so it passes for one meanwhile.
   Frame& frame = stack[static_cast<std::size_t>(sign->frame - stack.data())];
   const std::string file = std::exchange(frame.file, "\n");

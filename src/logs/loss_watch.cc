@@ -22,6 +22,11 @@ constexpr Count kValuesOfRecovery = 10;
 constexpr Count kLongRise = 1000;   // values, by which it has been judged
 constexpr Count kMostTelling = 32;  // past this, one more bad value changes no verdict
 
+bool has_leapt(const LossSeries& curve) {
+  return curve.jump ||
+         (curve.rise && curve.rise->values >= kValuesOfRecovery && curve.rise->values <= kLongRise);
+}
+
 // A scaler has one scale, whichever line tells of it.
 constexpr Section kNoSection;
 constexpr LossPlace kWholeRun{.section = &kNoSection};
@@ -231,8 +236,7 @@ bool LossWatch::read_spot(LossSpot& spot, double value, Reading& reading) {
     if (curve.bad_at_end > 0 || curve.good_wanted == 1) track->has_news = true;
     add_good(curve);
   }
-  track->has_leapt = curve.jump || (curve.rise && curve.rise->values >= kValuesOfRecovery &&
-                                    curve.rise->values <= kLongRise);
+  track->has_leapt = has_leapt(curve);
   const bool has_rate = layout.rate.length > 0 && track->sorter.follows_rate();
   if (has_rate) track->sorter.note_rate(reading.rate);
   track->sorter.note_reading(place);

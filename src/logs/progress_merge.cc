@@ -163,7 +163,7 @@ void ProgressMerge::add_joined_curve(const std::string& name, Events& events) {
   events.emplace_back(std::move(joined));
 }
 
-void ProgressMerge::merge(std::vector<FileNews> news, Millis now, Events& events) {
+void ProgressMerge::merge(const std::vector<FileNews>& news, Millis now, Events& events) {
   for (auto& event : events) {
     if (const auto* curve = std::get_if<LossCurve>(&event)) keep(sources_.front(), *curve);
     if (auto* totals = std::get_if<Progress>(&event)) {

@@ -21,7 +21,7 @@ struct FileNews {
 class ProgressMerge {
  public:
   // `events` are the output's latest, and become those of the whole job.
-  void merge(std::vector<FileNews> news, Millis now, Events& events);
+  void merge(const std::vector<FileNews>& news, Millis now, Events& events);
 
  private:
   struct Feed {

@@ -119,7 +119,7 @@ std::optional<std::string> RowReader::read_object(std::string_view line) {
   }
   // A structured log names the file and the request that each message came from.
   if (!message.empty()) std::erase_if(cells, [](const Cell& cell) { return cell.column == Column::sample; });
-  std::string worded = wording_.word(cells);
+  const std::string worded = wording_.word(cells);
   if (!worded.empty() && are_columns_of_progress(cells, path_)) return worded + message;
   if (is_named_for_data(path_) || std::ranges::count(cells, Column::sample, &Cell::column) > 0) return "";
   return origin_ == Origin::live || !worded.empty() ? std::optional(message) : std::nullopt;

@@ -54,7 +54,8 @@ std::string as_one_word(std::string_view name) {
 std::string name_of_measure(const Cell& cell) {
   std::string name = as_one_word(cell.name);
   if (cell.column != Column::loss || contains(lower_case(name), "loss")) return name;
-  return contains(cell.name, "损失") ? (contains(cell.name, "验证") ? "val_loss" : "loss") : name + "_loss";
+  if (!contains(cell.name, "损失")) return name + "_loss";
+  return contains(cell.name, "验证") ? "val_loss" : "loss";
 }
 
 bool is_plain_loss(const Cell& cell) {

@@ -42,9 +42,9 @@ void TrainingCounter::advance(const Position& position, const StepCounter& all) 
   const bool spans_epochs = !wraps_ && (all.epochs() > epoch_at_start_ + 1 || !all.counts_epochs());
   const auto later = spans_epochs || position.of_epochs ? 0 : all.epochs_left();
   const bool is_known = position.total > 0 && later && (wraps_ || later == 0);
-  constexpr Count kLargest = Count{1} << 30U;
+  constexpr Count kLargestCount = Count{1} << 30U;
   left_.reset();
-  if (is_known && *later < kLargest && position.total < kLargest)
+  if (is_known && *later < kLargestCount && position.total < kLargestCount)
     left_ = *later * position.total + position.total - position.value;
   held_->repeats = !is_known || wraps_;
 }
@@ -60,7 +60,8 @@ std::optional<Phase> TrainingCounter::read(const Position& position, const StepC
   if (!held_ || held_->key != position.key) {
     const bool is_elsewhere = expected_.value_or(Phase::training) != Phase::training && !position.phase;
     if (is_elsewhere && (held_ || claim == Claim::bare)) return expected_;
-    if (!yields_to(position, claim)) return position.of_epochs || has_loss ? held_->phase : position.phase;
+    if (!yields_to(position, claim))
+      return position.of_epochs || has_loss ? held_.value_or(position).phase : position.phase;
     claim_ = claim;
   }
   claim_ = std::max(claim_, claim);

@@ -23,11 +23,11 @@ void take_cell_note(const nlohmann::json& note, Cells& cells) {
   if (!cells.running) return;
   if (!cells.running->cell) {
     cells.running->cell = cell;
-  } else if (const Cell& outer = *cells.running->cell; outer.text.ends_with(cell.text)) {
+  } else if (const Cell& outer = *cells.running->cell; trim(outer.text).ends_with(trim(cell.text))) {
     // The body of %%capture. Blank lines in place of the magic keep its lines where the user sees them.
-    const auto above = std::ranges::count(outer.text, '\n') - std::ranges::count(cell.text, '\n');
-    cells.by_file[note.value("file", "")] = {outer.number,
-                                             std::string(static_cast<std::size_t>(above), '\n') + cell.text};
+    const auto before = std::string_view(outer.text).substr(0, outer.text.rfind(trim(cell.text)));
+    const auto above = static_cast<std::size_t>(std::ranges::count(before, '\n'));
+    cells.by_file[note.value("file", "")] = {outer.number, std::string(above, '\n').append(trim(cell.text))};
   }
 }
 
@@ -61,7 +61,9 @@ std::string_view Cell::line(Count wanted) const {
 }
 
 const Cell* Cells::find(const Frame& frame) const {
-  if (running && running->cell && running->cell->title() == frame.file) return &*running->cell;
+  if (running) {
+    if (const auto& cell = running->cell; cell && cell->title() == frame.file) return &*cell;
+  }
   for (const Cell& cell : by_file | std::views::values) {
     if (cell.title() == frame.file) return &cell;
   }

@@ -4,6 +4,7 @@ import json
 import secrets
 import subprocess
 import sys
+import time
 import urllib.request
 import uuid
 
@@ -22,6 +23,7 @@ class Server:
         self.token, self.log = secrets.token_hex(16), medic.folder / "server.log"
         flags = ["--ip=127.0.0.1", "--port=0", "--allow-root", "--ServerApp.open_browser=False"]
         medic.env |= jupyter_env(medic) | {"JUPYTER_TOKEN": self.token}
+        medic.env.pop("PYTEST_CURRENT_TEST", None)  # under which ipykernel leaves its descriptors alone
         with self.log.open("w") as log:
             command = [*under, sys.executable, "-m", "jupyter_server", *flags]
             self.process = medic.spawn(command, stdout=log, stderr=subprocess.STDOUT)
@@ -83,8 +85,14 @@ class Notebook:
         return header["msg_id"]
 
     def read_until(self, condition):
+        deadline = time.monotonic() + PATIENCE
         while True:
-            self.received.append(json.loads(self.socket.recv()))
+            assert time.monotonic() < deadline, self.received[-3:]
+            # The server's pings would keep a plain recv() from ever timing out.
+            kind, data = self.socket.recv_data(control_frame=True)
+            if kind != websocket.ABNF.OPCODE_TEXT:
+                continue
+            self.received.append(json.loads(data))
             if condition(self.received[-1]):
                 return
 

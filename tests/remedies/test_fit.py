@@ -159,7 +159,7 @@ def test_the_chart_shows_the_probes_the_prediction_and_the_limit(medic):
     done = medic.call("fit", "-y", "--memory", "400M", "--batch-size", "24", "--", *trainer("--batch_size 2"))
     assert done.stdout.startswith("jobmedic: batch size 24 may not fit\n")
     chart = [row.split("|", 1)[1] for row in done.stdout.split("its range")[1].splitlines() if "|" in row]
-    assert ["".join(chart).count(mark) for mark in ("o", "X", "limit")] == [3, 1, 1]
+    assert ["".join(chart).count(mark) for mark in ("o", "X", "limit")] == [4, 1, 1]
 
 
 @pytest.mark.parametrize(("answer", "status"), [(b"y\n", 0), (b"\n", 2), (None, 2)])

@@ -204,9 +204,10 @@ def test_a_constructor_before_any_step_has_no_batch(medic, said, doing):
             def __init__(self):
                 raise MemoryError
         print("{said}", flush=True)
+        until_recorded('"text":"{said}"')
         Thing()
         """
-    result = medic.run([PYTHON, medic.file("job.py", job), "--batch_size", "48"])
+    result = medic.run([PYTHON, medic.file("job.py", with_waiters(job)), "--batch_size", "48"])
     result.expect("host.oom", f"while {doing}")
     assert ("--batch_size 24" in result.texts("fixes"), result.verdict["progress"]["phase"]) == (
         False,

@@ -113,7 +113,10 @@ void add_memory_fixes(const Finding& finding, const MemoryShares& shares, const 
     add({advice(shares.main == Holder::workers ? "fix.worker-leak" : "fix.leak")});
   const bool by_workers =
       shares.main == Holder::workers || (shares.workers > 1 && death.process.role == Role::worker);
-  if (auto notes = savings.in_phase(grew); !by_workers && !notes.empty()) return add(std::move(notes));
+  if (auto notes = savings.in_phase(grew); !by_workers && !notes.empty()) {
+    add(std::move(notes));
+    return;
+  }
 
   // Where the stack shows a step, the spike was no validation and no checkpoint.
   const Situation& situation = savings.situation();
@@ -121,7 +124,8 @@ void add_memory_fixes(const Finding& finding, const MemoryShares& shares, const 
                          outermost_meaning(situation.stack, FrameMeaning::batch) != nullptr;
   if (shape == Shape::spike && in_a_step && !by_workers && savings.has_batch_setting()) {
     add(savings.in_step());
-    return add({advice("fix.spike")});
+    add({advice("fix.spike")});
+    return;
   }
   if (shape == Shape::spike) add({advice("fix.spike")});
   const bool batch_may_help =
@@ -153,7 +157,10 @@ void add_pool(const Finding& finding, const MemoryShortage& shortage, Verdict& v
   const Timeline& timeline = finding.job->timeline;
   const Death& death = death_of(finding);
   const MemoryPool* pool = shortage.pool;
-  if (pool == nullptr) return Savings(finding, false).add_to(verdict);
+  if (pool == nullptr) {
+    Savings(finding, false).add_to(verdict);
+    return;
+  }
   if (pool->name != kHostPool && pool->name != death.process.cgroup)
     verdict.evidence.push_back({{"memory.limit-above", {{"cgroup", pool->name}}}});
   add_holders(*shortage.sample, *pool, shortage.shares, death, verdict);

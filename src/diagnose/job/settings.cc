@@ -232,6 +232,7 @@ std::vector<Setting> written_settings(const Timeline& timeline, Knob knob) {
   std::vector<Setting> settings;
   // The program that ran last comes first, and within it the files that the command names.
   std::vector<const SettingsFile*> files;
+  files.reserve(timeline.settings.size());
   for (const SettingsFile& file : timeline.settings) files.push_back(&file);
   std::ranges::stable_sort(files, std::greater{}, &SettingsFile::id);
   for (const SettingsFile* file : files) {

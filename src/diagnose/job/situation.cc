@@ -86,7 +86,8 @@ Situation situation_of(const Finding& finding) {
       situation = {.time = situation.time, .stack = stack};
   }
   take_stack(!situation.stack.empty() && traceback != nullptr, situation);
-  take_construction(progress, situation);
+  take_construction(traceback != nullptr ? job.timeline.progress_at(situation.time - 1ms) : progress,
+                    situation);
   if (step && step->phase && step->phase == situation.phase && step->phase != Phase::training)
     situation.counter = step;
   return situation;

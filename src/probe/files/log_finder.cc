@@ -71,8 +71,8 @@ Bytes LogFinder::growth_of(const std::string& path, const SeenFile& file) const 
   const bool is_a_copy = had == 0 && std::ranges::any_of(old_sizes_, [&](const auto& old) {
                            return old.second == file.size && base_name(old.first) == base_name(path);
                          });
-  if (is_a_copy) return 0;
-  return file.has_changed ? (file.size < had ? file.size : file.size - had) : 0;
+  if (is_a_copy || !file.has_changed) return 0;
+  return file.size < had ? file.size : file.size - had;
 }
 
 // The kernel gives no notice of what another node writes.
@@ -99,6 +99,30 @@ void LogFinder::take(const std::string& path, ProcessId writer, const SeenFiles&
   if (!gone) found.push_back({path, writer, old_size});
 }
 
+Words LogFinder::grown_by_the_job(const SeenFiles& seen, const Neighbours& before, const FolderMarks& marks) {
+  const auto is_marked = [&](const std::string& path, bool as_ours) {
+    return marks.contains({folder_of(path), as_ours});
+  };
+  Words own;
+  std::multimap<std::string, std::string> grown;  // by name
+  for (const auto& [path, file] : seen) {
+    if (growth_of(path, file) > 0 && !is_marked(path, false) && !before.open_files.contains(path))
+      grown.emplace(base_name(path), path);
+  }
+  std::optional<Bytes> by_a_neighbour;
+  for (const auto& [name, path] : grown) {
+    // Two runs of one script, of which we see only this one, write files of one name side by side.
+    const bool is_ambiguous = grown.count(name) > 1 || contains(name, "tfevents") || !lies_in_a_root(path);
+    if (taken_.contains(path) || (is_ambiguous && !is_marked(path, true))) continue;
+    if (!by_a_neighbour)
+      by_a_neighbour = most_written_between(neighbours_.value_or(Neighbours{}),
+                                            find_neighbours(roots_, orders_.front, orders_.outputs));
+    if (was_written_on_this_host(path) && *by_a_neighbour < growth_of(path, seen.at(path)))
+      own.push_back(path);
+  }
+  return own;
+}
+
 std::vector<FoundLog> LogFinder::search(const std::vector<LogWriter>& writers, const std::set<int>& pids) {
   if (roots_.empty()) add_root(".");
   std::map<std::string, ProcessId> held;
@@ -115,36 +139,18 @@ std::vector<FoundLog> LogFinder::search(const std::vector<LogWriter>& writers, c
   const SeenFiles seen = walk_folders(roots, orders_.began, orders_.is_wanted);
   const ProcessId leader = writers.empty() ? 0 : writers.front().subject.id;
   std::vector<FoundLog> found;
-  // Going by their event files.
-  std::set<std::string> own_folders;
-  std::set<std::string> others_folders;
+  FolderMarks marks;
   for (const auto& [path, file] : seen) {
     // The first search is made as the job starts.
     if ((!file.has_changed || !neighbours_) && old_sizes_.size() < kMostRememberedLogs)
       old_sizes_.emplace(path, file.size);
     const auto is_ours = file.has_changed ? is_named_after_one_of(path, pids) : std::nullopt;
-    if (is_ours) (*is_ours ? own_folders : others_folders).insert(folder_of(path));
+    if (is_ours) marks.emplace(folder_of(path), *is_ours);
     if (is_ours == true) held.emplace(path, leader);
   }
   for (const auto& [path, writer] : held) take(path, writer, seen, found);
 
-  std::multimap<std::string, std::string> grown;  // by name
-  for (const auto& [path, file] : seen) {
-    if (growth_of(path, file) > 0 && !others_folders.contains(folder_of(path)) &&
-        !before.open_files.contains(path))
-      grown.emplace(base_name(path), path);
-  }
-  std::optional<Bytes> by_a_neighbour;
-  for (const auto& [name, path] : grown) {
-    // Two runs of one script, of which we see only this one, write files of one name side by side.
-    const bool is_ambiguous = grown.count(name) > 1 || contains(name, "tfevents") || !lies_in_a_root(path);
-    if (taken_.contains(path) || (is_ambiguous && !own_folders.contains(folder_of(path)))) continue;
-    if (!by_a_neighbour)
-      by_a_neighbour = most_written_between(neighbours_.value_or(Neighbours{}),
-                                            find_neighbours(roots_, orders_.front, orders_.outputs));
-    if (was_written_on_this_host(path) && *by_a_neighbour < growth_of(path, seen.at(path)))
-      take(path, leader, seen, found);
-  }
+  for (const std::string& path : grown_by_the_job(seen, before, marks)) take(path, leader, seen, found);
   neighbours_ = std::move(before);
   seen_ = seen;
   std::erase_if(found,

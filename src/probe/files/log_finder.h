@@ -40,11 +40,13 @@ class LogFinder {
 
  private:
   using SeenFiles = std::map<std::string, SeenFile>;
+  using FolderMarks = std::set<std::pair<std::string, bool>>;  // whether an event file there is the job's
 
   void add_roots(const LogWriter& writer);
   void add_root(const std::string& folder);
   [[nodiscard]] bool lies_in_a_root(const std::string& path) const;
   [[nodiscard]] Bytes growth_of(const std::string& path, const SeenFile& file) const;
+  Words grown_by_the_job(const SeenFiles& seen, const Neighbours& before, const FolderMarks& marks);
   bool was_written_on_this_host(const std::string& path);
   void take(const std::string& path, ProcessId writer, const SeenFiles& seen, std::vector<FoundLog>& found);
 

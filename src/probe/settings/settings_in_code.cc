@@ -56,7 +56,10 @@ class CodeReader {
     if (std::ranges::none_of(statement, is_digit)) return;
     std::string name;
     re2::StringPiece value;
-    if (RE2::PartialMatch(piece(statement), default_, &name, &value)) return note(name, value);
+    if (RE2::PartialMatch(piece(statement), default_, &name, &value)) {
+      note(name, value);
+      return;
+    }
     // In `val_loader = DataLoader(..., batch_size=64)`, the variable says whose batch it is.
     RE2::PartialMatch(piece(statement), owner_of_, &owner_);
     if (trim(statement).starts_with("def ") || contains(statement, "print(")) return;
@@ -72,7 +75,11 @@ class CodeReader {
     const auto value = parse_int(number);
     const std::string key = owner_.empty() ? name : owner_ + "." + name;
     if (value && is_wanted_(key))
-      found.settings.push_back({key, *value, line_ + std::count(statement_.data(), digits.data(), '\n')});
+      found.settings.push_back(
+          {key, *value,
+           line_ + std::ranges::count(
+                       statement_.substr(0, static_cast<std::size_t>(digits.data() - &statement_.front())),
+                       '\n')});
   }
 
   // `import config`, `from configs.base import BATCH` and `from src import settings`.
@@ -82,7 +89,8 @@ class CodeReader {
     if (found.leads.size() >= kMostLeads || !RE2::PartialMatch(piece(statement_), import_, &module, &member))
       return;
     std::ranges::replace(module, '.', '/');
-    for (const std::string& path : {module, module + "/" + member}) {
+    const std::string submodule = module + "/" + member;
+    for (const std::string& path : {module, submodule}) {
       if (!path.ends_with('/') && RE2::PartialMatch(path, holds_settings_))
         found.leads.push_back(path + ".py");
     }

@@ -18,7 +18,10 @@ class ConfigWalk {
 
   void walk(const YAML::Node& node, const std::string& key, int depth) {
     if (++nodes_ > kMostNodes || depth > kDeepestKey) return;
-    if (node.IsScalar()) return note(key, node.Scalar(), node.Mark().line + 1);
+    if (node.IsScalar()) {
+      note(key, node.Scalar(), node.Mark().line + 1);
+      return;
+    }
     for (const auto& entry : node) {
       if (node.IsSequence() && key == "defaults") {
         note_hydra_default(entry);

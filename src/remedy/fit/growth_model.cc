@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace jobmedic {
 namespace {
@@ -51,6 +52,24 @@ GrowthModel::GrowthModel(const std::vector<Probe>& probes, Memory memory) : memo
     const auto [batch, bytes] = point_of(probe);
     if (more != 0) per_worker_.push_back({batch, std::max((bytes - along_batch(batch)[1]) / more, 0.0)});
   }
+  if (!ends_in_check_) return;
+  std::vector<Probe> small = probes;
+  std::erase_if(small, std::mem_fn(&Probe::is_check));
+  unchecked_ = std::make_shared<const GrowthModel>(small, memory);
+  const auto [low, expected, high] = unchecked_->along_batch(points_.back().batch);
+  if (points_.back().bytes < low * (1 - kHeapDrift) || points_.back().bytes > high * (1 + kHeapDrift))
+    unchecked_.reset();
+}
+
+// Close to the small probes, what a check differs by is noise. Far from them, it is an error in the slope.
+double GrowthModel::corrected_by_check(double batch) const {
+  const auto& [checked, bytes] = points_.back();
+  const double small = unchecked_->points_.back().batch;
+  const double lever = checked - small;
+  const double share_of_slope = lever * lever / (lever * lever + small * small);
+  const double error = bytes - unchecked_->along_batch(checked)[1];
+  return std::max(
+      bytes, unchecked_->along_batch(batch)[1] + error * (1 + share_of_slope * (batch - checked) / lever));
 }
 
 double GrowthModel::noise() const { return std::max(points_.back().bytes * kRunToRun, 2.0 * kMiB); }
@@ -149,6 +168,13 @@ std::array<double, 3> GrowthModel::along_batch(double batch) const {
 Range GrowthModel::at(const Load& load) const {
   const auto batch = static_cast<double>(load.batch.value_or(0));
   auto [low, expected, high] = along_batch(batch);
+  if (unchecked_ && batch > points_.back().batch) {
+    expected = corrected_by_check(batch);
+    const double doubt =
+        (expected - points_.back().bytes) * (memory_ == Memory::host ? kHeapShare : kSlopeDoubt);
+    low = std::min(low, expected - doubt);
+    high = std::max(high, expected + doubt);
+  }
   if (ends_in_check_ && memory_ == Memory::host && batch > points_[before_top()].batch) {
     low -= expected * kHeapDrift;
     high += expected * kHeapDrift;

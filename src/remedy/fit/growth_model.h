@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "record/fit.h"
 
 namespace jobmedic {
@@ -39,12 +41,15 @@ class GrowthModel {
   [[nodiscard]] std::size_t before_top() const;
   [[nodiscard]] double slope(std::size_t from, std::size_t to) const;
   [[nodiscard]] std::array<double, 3> along_batch(double batch) const;
+  [[nodiscard]] double corrected_by_check(double batch) const;
   [[nodiscard]] std::array<double, 3> along_tight_heap(double batch) const;
 
   Memory memory_;
   Count workers_ = 0;          // of `points_`
   std::vector<Point> points_;  // by batch size
   bool ends_in_check_ = false;
+  std::shared_ptr<const GrowthModel>
+      unchecked_;  // from the small probes alone, if the check has borne that out
   std::vector<Point> troughs_;
   std::vector<Point> tight_;
   double in_queues_ = 0;  // for each sample of the batch

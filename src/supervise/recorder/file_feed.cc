@@ -128,7 +128,7 @@ void FileFeed::update(const Timeline& timeline, Millis now, Events& events) {
     read_at_ = now + kBetweenRounds;
     begin_round(timeline, searches);
   }
-  merge_.merge(std::move(news), now, events);
+  merge_.merge(news, now, events);
 }
 
 void FileFeed::read_to_end(const Timeline& timeline, Millis now, Events& events) {
@@ -142,7 +142,7 @@ void FileFeed::read_to_end(const Timeline& timeline, Millis now, Events& events)
   if (!files_.empty() && (is_behind_ || !round_)) events.emplace_back(Gap{"gap.file-unread", ""});
   for (Followed& file : files_)
     file.reader.report(now, true, news.emplace_back(FileNews{file.log.writer, file.reader.shown()}).events);
-  merge_.merge(std::move(news), now, events);
+  merge_.merge(news, now, events);
 }
 
 }  // namespace jobmedic

@@ -320,7 +320,7 @@ def reset_loop(original: "Any", loop: "Any") -> None:
         epochs = loop.epoch_progress.current
         # With max_steps it would go back into the epoch that has ended, and count that as one more.
         if fit.must_seek and epochs.ready == epochs.processed:
-            type(loop).__base__.restarting.fset(loop, False)
+            inspect.getattr_static(type(loop).__base__, "restarting").fset(loop, False)
         if fit.must_seek:
             validate_again(loop.epoch_loop)
     original(loop)
