@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import socket
 import subprocess
 import sys
 import time
@@ -18,6 +19,11 @@ def jupyter_env(medic):
     return {name: str(medic.folder / name.lower()) for name in names}
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Server:
     def __init__(self, medic, under=()):
         self.token, self.log = secrets.token_hex(16), medic.folder / "server.log"
@@ -31,8 +37,9 @@ class Server:
         about = wait_for(
             lambda: [text for f in runtime.glob("jpserver-*.json") if (text := f.read_text())], "Jupyter"
         )
-        self.address = f"127.0.0.1:{json.loads(about[0])['port']}"
-        wait_for(lambda: "is running at" in self.log.read_text(), "Jupyter to listen")
+        port = json.loads(about[0])["port"]
+        self.address = f"127.0.0.1:{port}"
+        wait_for(lambda: is_listening(port), "Jupyter to listen")
 
     def call(self, method, path, **body):
         request = urllib.request.Request(
@@ -62,8 +69,9 @@ class Notebook:
         )
 
     def reconnect(self):
-        """As JupyterLab does after a restart."""
+        """Only for a new client does the server wait until the restarted kernel's output arrives."""
         self.socket.close()
+        self.session = uuid.uuid4().hex
         self.connect()
 
     def begin(self, code):
