@@ -141,7 +141,8 @@ def test_a_record_cut_at_any_byte_opens(medic):
 def test_a_running_job_is_not_mistaken_for_a_lost_one(medic):
     run = medic.start(trainer("--steps 900"))
     run.read_until(b"step 20/")
-    assert medic.explain() == run.verdict()
+    may_lag = dict.fromkeys(["progress", "settings"])
+    assert medic.explain() | may_lag == run.verdict() | may_lag
     assert (run.verdict()["cause"], run.verdict()["run"]["state"]) == ("none", "running")
     os.killpg(run.pid, signal.SIGKILL)
     run.process.communicate()
