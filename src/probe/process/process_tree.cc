@@ -205,7 +205,8 @@ void ProcessTree::review_dead_worker(Member& member, const ProcessEnded& end, Ev
   if (!member.handle || !is_worker_by_fork_alone(member.seen, member.name)) return;
   const auto zombie = member.handle->stat();
   // One that was killed did not fail by itself, and a worker may run out of memory in its first moments.
-  const bool in_doubt = !zombie && !member.settled && end.signal != SIGKILL;
+  // Its pool then ends the others.
+  const bool in_doubt = !zombie && !member.settled && end.signal != SIGKILL && end.signal != SIGTERM;
   if (zombie && zombie->exec_since_fork) {
     recast(member, {zombie->name}, events);
   } else if (failed_to_exec(end, end.time - member.seen.time) || in_doubt) {
