@@ -73,6 +73,9 @@ Json outlook_json(const std::optional<Outlook>& outlook) {
 
 Json seconds_json(std::optional<Millis> duration) { return duration ? Json(seconds(*duration)) : Json(); }
 
+// A damaged record may hold any number.
+Json amount(const Json& number) { return number.is_number() && number.get<double>() >= 0 ? number : Json(); }
+
 Json progress_json(const Headway& headway) {
   Json losses = Json::object();
   for (const auto& loss : headway.losses)
@@ -81,13 +84,13 @@ Json progress_json(const Headway& headway) {
   return {{"phase", headway.phase ? Json(name_of(*headway.phase)) : Json()},
           {"step", step ? Json(step->value) : Json()},
           {"total", step ? or_null(step->total) : Json()},
-          {"steps_per_second", or_null(headway.steps_per_second)},
-          {"eta_seconds", seconds_json(headway.time_left)},
-          {"seconds_since_step", seconds_json(headway.since_step)},
+          {"steps_per_second", amount(or_null(headway.steps_per_second))},
+          {"eta_seconds", amount(seconds_json(headway.time_left))},
+          {"seconds_since_step", amount(seconds_json(headway.since_step))},
           {"losses", losses},
-          {"duration_seconds", seconds_json(headway.duration)},
-          {"memory_limit_bytes", or_null(headway.memory_limit)},
-          {"memory_free_bytes", or_null(headway.memory_free)}};
+          {"duration_seconds", amount(seconds_json(headway.duration))},
+          {"memory_limit_bytes", amount(or_null(headway.memory_limit))},
+          {"memory_free_bytes", amount(or_null(headway.memory_free))}};
 }
 
 Json findings_json(const Verdict& verdict, const RunStarted& run) {
