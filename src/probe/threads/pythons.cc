@@ -16,7 +16,10 @@ namespace {
 
 constexpr std::size_t kMostKeptFrames = 10;
 constexpr Millis kDenseSampling = 600ms;
-constexpr Millis kDenseInterval = 1ms;
+constexpr auto kDenseInterval = 200us;
+// On a crowded machine they take longer.
+constexpr Count kFewestDenseSamples = 1500;
+constexpr Millis kLongestDenseSampling = 2s;
 
 // Differs after exec, and is empty once the process has let go of its memory.
 std::string image_of(int pid) { return read_file(fmt::format("/proc/{}/auxv", pid)).value_or(""); }
@@ -87,9 +90,14 @@ std::optional<ProcessId> Pythons::catch_training(const std::vector<Subject>& job
   std::vector<Subject> trainers;
   std::ranges::copy_if(job, std::back_inserter(trainers),
                        [&](const Subject& subject) { return activity(subject.id).has_trained(); });
-  for (const Stopwatch waited; !trainers.empty() && waited.elapsed() < kDenseSampling;
+  Count samples = 0;
+  const auto patience = [&] {
+    return samples < kFewestDenseSamples ? kLongestDenseSampling : kDenseSampling;
+  };
+  for (const Stopwatch waited; !trainers.empty() && waited.elapsed() < patience();
        std::this_thread::sleep_for(kDenseInterval)) {
     for (const auto& trainer : trainers) {
+      ++samples;
       sample(trainer, now);
       if (activity(trainer.id).trained_at() >= now) return trainer.id;
     }
