@@ -69,28 +69,31 @@ class Notebook:
         )
 
     def reconnect(self):
-        """Only for a new client does the server wait until the restarted kernel's output arrives."""
+        """As JupyterLab does after a restart, it asks until the new kernel's output is seen to arrive."""
         self.socket.close()
-        self.session = uuid.uuid4().hex
         self.connect()
 
-    def begin(self, code):
-        header = {
-            "msg_id": uuid.uuid4().hex,
-            "msg_type": "execute_request",
-            "session": self.session,
-            "version": "5.3",
-        }
-        content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
-        request = {
-            "channel": "shell",
-            "header": header,
-            "parent_header": {},
-            "metadata": {},
-            "content": content,
-        }
-        self.socket.send(json.dumps(request))
+        def is_heard():
+            asked = self.send("kernel_info_request", {})
+            self.read_until(lambda m: m["channel"] == "shell" and m["parent_header"].get("msg_id") == asked)
+            requests.add(asked)
+            return any(
+                m["channel"] == "iopub" and m["parent_header"].get("msg_id") in requests
+                for m in self.received
+            )
+
+        requests = set()
+        wait_for(is_heard, "the restarted kernel's output")
+
+    def send(self, kind, content):
+        header = {"msg_id": uuid.uuid4().hex, "msg_type": kind, "session": self.session, "version": "5.3"}
+        request = {"channel": "shell", "header": header, "parent_header": {}, "metadata": {}}
+        self.socket.send(json.dumps(request | {"content": content}))
         return header["msg_id"]
+
+    def begin(self, code):
+        content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
+        return self.send("execute_request", content)
 
     def read_until(self, condition):
         deadline = time.monotonic() + PATIENCE

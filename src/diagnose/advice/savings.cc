@@ -169,6 +169,8 @@ void add_phase(const Finding& finding, Verdict& verdict) {
   if (has_trait(verdict.cause, CauseTrait::out_of_memory)) {
     verdict.headway.phase = situation.phase;
     verdict.summary = {"phase.while", {{"what", nested(verdict.summary)}, {"doing", doing}}};
+  } else if (finding.death && situation.phase == Phase::importing) {
+    return;  // an import is often over before the next sample
   } else if (finding.is_ending && finding.job->is_watched() && !(finding.death && finding.death->exception)) {
     verdict.evidence.push_back({{"phase.began", {{"doing", doing}}}, situation.since});
   }
