@@ -42,6 +42,12 @@ void take_stack(bool is_traceback, Situation& situation) {
   situation.trainer = known_trainer_on(situation.stack);
 }
 
+Progress progress_before(const Timeline& timeline, const Traceback& traceback) {
+  const auto after = std::ranges::find_if(
+      timeline.progress, [&](const Progress& progress) { return progress.lines >= traceback.first_line; });
+  return after != timeline.progress.begin() ? *std::prev(after) : Progress{};
+}
+
 // A constructor of the job's own, before any step, is making a model or a data set. Its last line may say
 // which.
 void take_construction(const Progress& progress, Situation& situation) {
@@ -86,8 +92,7 @@ Situation situation_of(const Finding& finding) {
       situation = {.time = situation.time, .stack = stack};
   }
   take_stack(!situation.stack.empty() && traceback != nullptr, situation);
-  take_construction(traceback != nullptr ? job.timeline.progress_at(situation.time - 1ms) : progress,
-                    situation);
+  take_construction(traceback != nullptr ? progress_before(job.timeline, *traceback) : progress, situation);
   if (step && step->phase && step->phase == situation.phase && step->phase != Phase::training)
     situation.counter = step;
   return situation;
