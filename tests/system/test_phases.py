@@ -213,3 +213,20 @@ def test_a_constructor_before_any_step_has_no_batch(medic, said, doing):
         False,
         doing.split()[0],
     )
+
+
+def test_a_job_that_evaluates_is_not_filling_a_shuffle_buffer(medic, memory_group):
+    job = """
+        def unused(images):
+            return images.shuffle(20000)
+        until_recorded('"kind":"settings"')
+        held = []
+        for batch in range(1000):
+            print(f"Evaluating: {batch // 10}%|#| {batch}/1000 [00:01<00:02]", flush=True)
+            if batch == 3:
+                until_recorded('"phase":"evaluating"')
+            held.append(b"x" * (4 << 20))
+    """
+    result = medic.run([PYTHON, medic.file("train.py", with_waiters(job))], under=memory_group(120).enter)
+    result.expect("host.oom", "while evaluating")
+    assert "shuffle" not in result.texts("fixes")
