@@ -9,7 +9,7 @@ if ! command -v micromamba >/dev/null; then
   exit 0
 fi
 
-for version in 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t; do
+for version in 2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15; do
   [[ ! -x $folder/$version/bin/python ]] || continue
   package="python=$version"
   [[ $version != *t ]] || package="python-freethreading=${version%t}"

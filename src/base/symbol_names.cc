@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/rust_names.h"
 #include "base/text.h"
 
 namespace jobmedic {
@@ -45,6 +46,7 @@ std::string without_brackets(std::string_view text) {
 }  // namespace
 
 std::string readable_symbol(std::string_view symbol) {
+  if (const auto path = rust_path(symbol)) return shorten(printable(*path), kLongestName);
   const std::string bare = without_brackets(demangled(std::string(symbol.substr(0, symbol.find('@')))));
   std::string name;
   for (auto part : split(bare, ':')) {

@@ -17,6 +17,11 @@ enum class FrameMeaning : std::uint8_t {
   batch,
   collective,
   network,
+  event_loop,
+  rendezvous,
+  thread_pool,
+  unguarded_main,
+  sample,
 };
 
 bool means(const Frame& frame, FrameMeaning meaning);

@@ -30,6 +30,7 @@ void define_run(CLI::App* run, RunArguments& to) {
   add(run, "--on-stall", "report|kill", to.on_stall,
       "What to do about a stall (default: report; kill with --heal)");
   run->add_flag("--trace", to.trace, "Catch a crash with ptrace, for its address and every stack");
+  run->add_flag("--inspect", to.inspect, "Put a hook into Python, for the variables at an exception");
   run->add_flag("--passive", to.passive, "Never sample the system calls of a spinning thread");
   add(run, "--notify", "CMD", to.notify, "Give this shell command the verdict, at a stall and at the end");
   add(run, "--metrics", "FILE", to.metrics, "Keep a Prometheus textfile");

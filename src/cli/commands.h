@@ -34,6 +34,7 @@ struct RunArguments {
   bool no_capture = false;
   bool strict = false;
   bool trace = false;
+  bool inspect = false;
   bool passive = false;
   std::optional<std::string> notify;
   std::optional<std::string> metrics;

@@ -4,6 +4,8 @@
 #include "record/enum_names.h"
 #include "remedy/heal/healer.h"
 #include "remedy/heal/resuming.h"
+#include "remedy/offspring.h"
+#include "remedy/reach.h"
 #include "supervise/helpers/notifier.h"
 #include "supervise/job/front.h"
 
@@ -36,6 +38,17 @@ HealOptions heal_options(const HealArguments& arguments) {
   return healing;
 }
 
+JobEnd supervise_with_hook(RunOptions options, std::optional<SignalGate>& signals) {
+  Offspring offspring;
+  Reach reach;
+  reach.apply({.inspects = true});
+  options.inspections = reach.inspections();
+  JobEnd end = supervise(std::move(options), signals);
+  reach.apply({});
+  if (offspring.has_job_processes()) reach.keep_files();
+  return end;
+}
+
 }  // namespace
 
 int run_command(RunArguments arguments) {
@@ -50,7 +63,8 @@ int run_command(RunArguments arguments) {
                      .passive = arguments.passive,
                      .signatures = rules_option(arguments.rules),
                      .notify = arguments.notify,
-                     .metrics = arguments.metrics};
+                     .metrics = arguments.metrics,
+ .inspect = arguments.inspect};
   if (arguments.notify && trim(*arguments.notify).empty()) throw Error("--notify needs a shell command");
   if (arguments.metrics && arguments.metrics->empty()) throw Error("--metrics needs a file");
   if (!options.kill_on_stall && on_stall != "report") {
@@ -61,7 +75,7 @@ int run_command(RunArguments arguments) {
   if (options.command.empty()) throw Error("no command to run; use: jobmedic run [options] -- COMMAND...");
   if (arguments.heal) return heal(std::move(options), heal_options(arguments.healing));
   std::optional<SignalGate> signals;
-  const JobEnd end = supervise(std::move(options), signals);
+  const JobEnd end = options.inspect ? supervise_with_hook(std::move(options), signals) : supervise(std::move(options), signals);
   if (arguments.notify && end.record && signals) notify_of_end(*arguments.notify, *end.record, *signals);
   return end_like(end);
 }

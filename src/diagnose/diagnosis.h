@@ -38,6 +38,8 @@ struct Diagnosis {
   }
 
   [[nodiscard]] MemoryHog hog() const {
+    const auto* on_device = is_fault() ? root->as<DeviceMemory>() : nullptr;
+    if (on_device != nullptr && on_device->leak) return MemoryHog::leak;
     const auto* shortage = is_fault() ? root->as<MemoryShortage>() : nullptr;
     return shortage != nullptr ? shortage->hog : MemoryHog::unknown;
   }

@@ -24,6 +24,11 @@ struct Raised {
   Exception exception;
 };
 
+// Forked workers read one file at one offset.
+struct SharedOffset {
+  const SharedFile* file = nullptr;
+};
+
 struct Crashed {
   int signal = 0;
 };
@@ -89,9 +94,10 @@ struct SurvivedError {};
 struct MemoryRunningOut {
   const MemoryForecast* forecast = nullptr;
   Millis left{};
+  std::optional<Leak> leak{};
 };
 
-using Facts = std::variant<Printed, SaidToHang, Exited, Raised, Crashed, Signalled, Dismissed, ReachedUlimit,
+using Facts = std::variant<Printed, SaidToHang, Exited, Raised, SharedOffset, Crashed, Signalled, Dismissed, ReachedUlimit,
                            CutOff, MemoryShortage, KilledEarlier, FullVolume, FailedVolume,
                            DescriptorShortage, ThreadShortage, DeviceMemory, DeviceFault, DeviceHeat, Stalled,
                            LossFault, PassingNan, EarlierDeath, SurvivedError, MemoryRunningOut>;

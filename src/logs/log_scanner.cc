@@ -63,6 +63,7 @@ bool LogScanner::scan_familiar(const SourceLine& line, Millis time) {
     return false;
   progress_.count_line(line, false);
   progress_.read(line, bare, *plan, time);
+  progress_.note_news(bare.text, false, time);
   remember(bare.text, plain);
   return true;
 }
@@ -82,6 +83,7 @@ void LogScanner::scan_line(const SourceLine& line, Millis time, Events& found) {
   } else {
     scan_text(place, writer, part == Part::exception, found);
   }
+  progress_.note_news(place.bare.text, is_one_of(part, {Part::frame, Part::source, Part::exception}), time);
   ended_.clear();
 }
 

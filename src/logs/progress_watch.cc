@@ -14,6 +14,12 @@ void ProgressWatch::count_line(const SourceLine& line, bool blank) {
   progress_.last_line_is_step = false;
 }
 
+void ProgressWatch::note_news(std::string_view text, bool is_of_an_error, Millis time) {
+  if (origin_ != Origin::live) return;
+  const bool repeats = stepped_on_line_ != progress_.lines && repetition_.repeats(text, is_of_an_error);
+  progress_.repeats_since = repeats ? progress_.repeats_since.value_or(time) : std::optional<Millis>();
+}
+
 bool ProgressWatch::count_step(const BareLine& bare, std::span<const CounterSpot> spots, bool has_loss) {
   changed_ = true;
   if (has_loss && progress_.lines - stepped_on_line_ <= 1) training_.note_loss();
@@ -55,6 +61,8 @@ void ProgressWatch::report(Millis time, bool at_end, const Quoter& quoter, Event
   }
   if (!std::exchange(changed_, false)) return;
   const bool stepped = std::exchange(steps_reported_, progress_.steps) != progress_.steps;
+  // A bar or a row of dots ends no line.
+  if (std::exchange(lines_reported_, progress_.lines) == progress_.lines || stepped) progress_.repeats_since.reset();
   if (progress_.steps <= 1 && progress_.time > 0ms)
     progress_.longest_pause = std::max(progress_.longest_pause, time - progress_.time);
   if (stepped && progress_.steps > 1) {

@@ -7,6 +7,7 @@
 #include "logs/loss_watch.h"
 #include "logs/origin.h"
 #include "logs/quoter.h"
+#include "logs/repetition.h"
 #include "logs/training_counter.h"
 
 namespace jobmedic {
@@ -23,6 +24,9 @@ class ProgressWatch {
   void expect(std::optional<Phase> phase) { training_.expect(phase); }
 
   void count_line(const SourceLine& line, bool blank);
+
+  // For each line, once it has been read.
+  void note_news(std::string_view text, bool is_of_an_error, Millis time);
 
   // Returns whether the line shows progress.
   bool read(const SourceLine& line, const BareLine& bare, LinePlan& plan, Millis time);
@@ -45,11 +49,13 @@ class ProgressWatch {
   TrainingCounter training_;
   std::optional<Phase> phase_;  // of the counter that moved last
   LossWatch losses_;
+  Repetition repetition_;
   Quote last_line_;
   Quote last_step_;
   bool step_is_last_line_ = false;
   Count stepped_on_line_ = -2;
   Count steps_reported_ = progress_.steps;
+  Count lines_reported_ = progress_.lines;
   std::optional<Millis> stepped_at_;
   bool changed_ = false;
 };

@@ -27,8 +27,11 @@ constexpr auto names_of(Reason /*tag*/) {
   return std::array{"time-limit", "preempted", "cancelled", "node-failure", "requeued"};
 }
 constexpr auto names_of(TraitKind /*tag*/) {
-  return std::array{"software", "listens", "checkpoint", "writes", "logs-to", "sealed"};
+  return std::array{"software", "listens", "checkpoint", "writes", "logs-to", "sealed", "maps"};
 }
+constexpr auto names_of(Stream /*tag*/) { return std::array{"output", "error", "both"}; }
+constexpr auto names_of(ValueKind /*tag*/) { return std::array{"path", "shape", "number", "length"}; }
+constexpr auto names_of(Weight /*tag*/) { return std::array{"host", "device", "graph", "native", "copied"}; }
 constexpr auto names_of(Phase /*tag*/) {
   return std::array{"importing", "building",   "loading", "starting-workers", "compiling",
                     "training",  "evaluating", "saving",  "serving"};

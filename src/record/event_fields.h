@@ -14,6 +14,7 @@ template <class F> void fields(RunStarted& e, F f) {
   f("command", e.command); f("directory", e.directory); f("host", e.host); f("kernel", e.kernel);
   f("platform", e.platform); f("environment", e.environment); f("stall_after", e.stall_after);
   f("traced", e.traced); f("attached_at", e.attached_at); f("attempts", e.attempts); f("system", e.system);
+  f("inspected", e.inspected);
 }
 template <class F> void fields(Rlimits& e, F f) {
   f("open_files", e.open_files); f("open_files_hard", e.open_files_hard); f("processes", e.processes);
@@ -32,7 +33,7 @@ template <class F> void fields(Usage& e, F f) {
 template <class F> void fields(Frame& e, F f) {
   f("file", e.file); f("line", e.line); f("function", e.function); f("module", e.module);
 }
-template <class F> void fields(Whereabouts& e, F f) { f("t", e.time); f("stack", e.stack); }
+template <class F> void fields(Whereabouts& e, F f) { f("t", e.time); f("stack", e.stack); f("locals", e.locals); }
 template <class F> void fields(ProcessEnded& e, F f) {
   f("t", e.time); f("id", e.id); f("exit_code", e.exit_code); f("signal", e.signal);
   f("last_seen", e.last_seen); f("last_usage", e.last_usage); f("last_place", e.last_place);
@@ -76,6 +77,7 @@ template <class F> void fields(SettingsFile& e, F f) {
 template <class F> void fields(Progress& e, F f) {
   f("t", e.time); f("lines", e.lines); f("steps", e.steps); f("step", e.step); f("last_line", e.last_line);
   f("last_line_is_step", e.last_line_is_step); f("longest_pause", e.longest_pause); f("training", e.training);
+  f("repeats_since", e.repeats_since);
 }
 template <class F> void fields(Traceback& e, F f) {
   f("t", e.time); f("first_line", e.first_line); f("last_line", e.last_line); f("quote", e.quote);
@@ -98,9 +100,12 @@ template <class F> void fields(Backtrace& e, F f) {
   f("t", e.time); f("quote", e.quote); f("stack", e.stack); f("occasion", e.occasion);
   f("output_line", e.output_line); f("steps", e.steps);
 }
+template <class F> void fields(Flood& e, F f) {
+  f("since", e.since); f("count", e.count); f("interval", e.interval); f("deaths", e.deaths); f("example", e.example);
+}
 template <class F> void fields(Survey& e, F f) {
   f("t", e.time); f("settled", e.settled); f("processes", e.processes); f("open_line", e.open_line);
-  f("shell_knows", e.shell_knows); f("gaps", e.gaps); f("outlasted", e.outlasted);
+  f("shell_knows", e.shell_knows); f("gaps", e.gaps); f("outlasted", e.outlasted); f("flood", e.flood);
 }
 template <class F> void fields(Crash& e, F f) {
   f("t", e.time); f("tid", e.tid); f("signal", e.signal); f("code", e.code); f("address", e.address);
@@ -124,6 +129,16 @@ template <class F> void fields(Dismissal& e, F f) {
 }
 template <class F> void fields(Trait& e, F f) {
   f("id", e.id); f("trait", e.kind); f("name", e.name); f("detail", e.detail);
+}
+template <class F> void fields(HeapGrowth& e, F f) {
+  f("t", e.time); f("id", e.id); f("since", e.since); f("memory", e.memory); f("device", e.device);
+  f("traced", e.traced); f("everywhere", e.everywhere); f("hoards", e.hoards); f("gap", e.gap);
+}
+template <class F> void fields(Inspection& e, F f) {
+  f("t", e.time); f("type", e.type); f("message", e.message); f("locals", e.locals);
+}
+template <class F> void fields(SharedFile& e, F f) {
+  f("t", e.time); f("id", e.id); f("path", e.path); f("sharers", e.sharers); f("moves", e.moves);
 }
 // clang-format on
 

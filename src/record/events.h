@@ -49,6 +49,7 @@ struct RunStarted {
   // For `attach`: when watching began. The run then starts at the job's last write to its log, if it has one.
   std::optional<Millis> attached_at;
   std::vector<Attempt> attempts{};  // under --heal; the last is this run
+  bool inspected = false;
 };
 
 enum class Role : std::uint8_t { main, shell, launcher, rank, worker, helper };
@@ -98,6 +99,7 @@ struct Usage {
 struct Whereabouts {
   Millis time{};
   Stack stack;
+  Locals locals{};  // only while its memory rises
 };
 
 // What the script that ran a program does with its exit status, going by the script's text.
@@ -250,6 +252,7 @@ struct Progress {
   bool last_line_is_step = false;  // or a progress bar has moved since
   Millis longest_pause{};          // between two steps; until there are any, between two lines
   std::optional<TrainingCount> training{};
+  std::optional<Millis> repeats_since{};  // every line since then has only repeated an earlier one
 };
 
 // Who printed a traceback, going by the line before it.
@@ -341,6 +344,15 @@ struct Gap {
   std::string detail;
 };
 
+// One exception that is printed again and again, with no step in between.
+struct Flood {
+  Millis since{};
+  Count count = 0;
+  Millis interval{};  // between the latest ones
+  Count deaths = 0;   // of workers, meanwhile
+  Traceback example;
+};
+
 // A look at every thread of a job that has gone quiet. Recorded when it changes the diagnosis.
 struct Survey {
   Millis time{};
@@ -350,6 +362,7 @@ struct Survey {
   std::string open_line{};   // the unfinished last line of output, which may be a prompt
   bool shell_knows = false;  // jobmedic has stopped along with the job, as on Ctrl-Z
   Millis outlasted{};        // the longest reported stall that the job has come out of
+  std::optional<Flood> flood{};
 };
 
 // A fatal signal as it struck, from --trace or a core file.
@@ -384,6 +397,7 @@ enum class TraitKind : std::uint8_t {
   writes,      // the same, for a file of any other name
   logs_to,     // its steps and losses are read from the file in `name`
   sealed,      // it lacks the environment that it was given, which would carry a remedy; under --heal only
+  maps,  // it had the file in `name` mapped for writing, while the volume in `detail` filled
 };
 
 // Something that a process of the job was seen to be or do. One of each kind and name is kept.
@@ -409,6 +423,36 @@ struct SettingsFile {
   std::vector<WrittenSetting> settings;
 };
 
+// What a walk of a Python process's objects has found, beside the walk before it.
+struct HeapGrowth {
+  Millis time{};
+  ProcessId id = 0;
+  Millis since{};
+  Bytes memory = 0;  // the process's rise since then
+  Bytes device = 0;  // the job's, on its GPUs
+  Bytes traced = 0;  // the part of `memory` that was found in objects
+  bool everywhere = false;  // both walks went through the libraries too, and were whole
+  std::vector<Hoard> hoards{};
+  std::optional<Gap> gap{};  // why there was no walk
+};
+
+// The variables of an exception's frames, from the hook of --inspect.
+struct Inspection {
+  Millis time{};
+  std::string type;
+  std::string message;  // its start
+  Locals locals;
+};
+
+// A file that a program has open for reading while it has forked workers, which then move one offset.
+struct SharedFile {
+  Millis time{};
+  ProcessId id = 0;
+  std::string path;
+  std::optional<Count> sharers;  // empty if the workers had gone before they could be asked
+  bool moves = false;            // the offset, while they lived
+};
+
 // jobmedic is about to end a stalled job, so later deaths are its own doing.
 struct StallKill {
   Millis time{};
@@ -422,7 +466,7 @@ struct RunEnded {
 using Event =
     std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress, Traceback,
                  SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded, Backtrace, Survey, Crash,
-                 LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure, PhaseBegan, SettingsFile>;
+                 LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure, PhaseBegan, SettingsFile, HeapGrowth, Inspection, SharedFile>;
 using Events = std::vector<Event>;
 
 }  // namespace jobmedic

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/units.h"
-#include "record/frames.h"
+#include "record/objects.h"
 
 namespace jobmedic {
 
@@ -44,6 +44,15 @@ enum class WaitKind : std::uint8_t {
   events,  // poll, select or epoll on anything else
 };
 
+// Which of its standard streams a process writes to.
+enum class Stream : std::uint8_t { output, error, both };
+
+// The process that has a file locked.
+struct Locker {
+  int pid = 0;
+  std::string program;
+};
+
 struct Wait {
   WaitKind kind = WaitKind::unknown;
   std::string object{};  // the same for all who wait on one thing
@@ -56,6 +65,15 @@ struct Wait {
   bool outside = false;        // something beyond the job, or something that could not be seen
   // Of a forked process's lock: whether the parent has one at the same address, of which it may be a copy.
   std::optional<bool> in_parent{};
+
+  std::optional<Stream> stream{};  // of a full pipe
+  std::optional<Locker> locker{};
+  bool shared = false;  // a mutex, between processes
+  bool native = false;  // a condition that no Python code waits on
+
+  // A Python lock has no owner, but the `with` that took it shows. Any thread may still release it.
+  std::optional<int> taken_by{};
+  std::optional<Frame> taken_in{};
 };
 
 // The system calls of a spinning thread, over a fraction of a second.
@@ -68,6 +86,7 @@ struct CallSample {
   bool missing = false;  // that error is ENOENT
   bool circles = false;  // every file came round again
   bool wrote = false;    // to anything but standard output and error
+  std::optional<Locker> locker{};  // of that file
 };
 
 struct ThreadView {
@@ -92,6 +111,12 @@ struct ThreadView {
   Count wakes = 0;              // looks in a row that found the same stack, though it had run in between
   std::optional<Frame> loop{};  // the innermost function that it has not left while busy
   std::optional<CallSample> calls{};
+
+  // Read from its objects.
+  Locals locals{};
+  std::vector<Task> tasks{};  // of its event loop; the one that it was started for comes first
+  std::optional<Matching> matching{};
+  std::optional<Meeting> meeting{};
 };
 
 struct ProcessView {
@@ -111,19 +136,24 @@ struct ProcessView {
 
 // The keys on disk; see event_fields.h.
 // clang-format off
+template <class F> void fields(Locker& e, F f) { f("pid", e.pid); f("program", e.program); }
 template <class F> void fields(Wait& e, F f) {
   f("kind", e.kind); f("object", e.object); f("name", e.name); f("timed", e.timed); f("owner", e.owner);
-  f("peers", e.peers); f("outside", e.outside); f("in_parent", e.in_parent);
+  f("peers", e.peers); f("outside", e.outside); f("in_parent", e.in_parent); f("stream", e.stream);
+  f("locker", e.locker); f("shared", e.shared); f("native", e.native); f("taken_by", e.taken_by);
+  f("taken_in", e.taken_in);
 }
 template <class F> void fields(CallSample& e, F f) {
   f("file_calls", e.file_calls); f("failures", e.failures); f("failing_files", e.failing_files); f("path", e.path);
   f("error", e.error); f("missing", e.missing); f("circles", e.circles); f("wrote", e.wrote);
+  f("locker", e.locker);
 }
 template <class F> void fields(ThreadView& e, F f) {
   f("tid", e.tid); f("name", e.name); f("wait", e.wait); f("stack", e.stack); f("alike", e.alike);
   f("watched", e.watched); f("still", e.still); f("calm", e.calm); f("busy", e.busy); f("unfed", e.unfed);
   f("mute", e.mute); f("age", e.age); f("cpu_percent", e.cpu_percent); f("wakes", e.wakes); f("loop", e.loop);
-  f("calls", e.calls); f("pinned", e.pinned); f("wakes_in", e.wakes_in);
+  f("calls", e.calls); f("pinned", e.pinned); f("wakes_in", e.wakes_in); f("locals", e.locals);
+  f("tasks", e.tasks); f("matching", e.matching); f("meeting", e.meeting);
 }
 template <class F> void fields(ProcessView& e, F f) {
   f("id", e.id); f("pid", e.pid); f("forked", e.forked); f("catches_signals", e.catches_signals);

@@ -35,6 +35,9 @@ struct Timeline {
   std::vector<Gap> gaps;
   std::vector<Trait> traits;
   std::vector<SettingsFile> settings;
+  std::vector<HeapGrowth> growths;
+  std::vector<Inspection> inspections;
+  std::vector<SharedFile> shared_files;
   std::optional<Dismissal> dismissal;
   std::optional<Survey> survey;  // the latest
   std::optional<MemoryForecast> forecast;

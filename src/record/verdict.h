@@ -51,6 +51,7 @@ inline constexpr const char* kGpuShared = "gpu.oom-other-process";
 inline constexpr const char* kGpuHardware = "gpu.hardware";
 inline constexpr const char* kMissingLibrary = "env.missing-library";
 inline constexpr const char* kCollective = "hang.collective";
+inline constexpr const char* kRendezvous = "dist.rendezvous";
 inline constexpr const char* kPeerDied = "dist.peer-died";
 inline constexpr const char* kLossNan = "loss.nan";
 inline constexpr const char* kLossDiverged = "loss.diverged";

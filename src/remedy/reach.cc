@@ -141,7 +141,8 @@ void Reach::reach_inside(const Treatment& treatment, const Guard* guard, Variabl
     orders[inside::kAppended] = rule(*treatment.appended_to, treatment.appended);
   // A script may lower the soft limit again.
   if (treatment.open_files) orders[inside::kOpenFiles] = std::to_string(*treatment.open_files);
-  if (orders.empty() && !treatment.needs_python_hook() && guard == nullptr) return;
+  const bool is_hooked = treatment.needs_python_hook() || treatment.inspects;
+  if (orders.empty() && !is_hooked && guard == nullptr) return;
 
   if (folder_.empty()) write_files();
   const auto put_first = [&](const char* name, const Path& ours) {
@@ -150,11 +151,12 @@ void Reach::reach_inside(const Treatment& treatment, const Guard* guard, Variabl
         ours.string() + (given != given_.end() && !given->second.empty() ? ":" + given->second : "");
   };
   put_first("LD_PRELOAD", folder_ / kLibrary);
-  if (treatment.needs_python_hook()) {
+  if (is_hooked) {
     put_first("PYTHONPATH", folder_);
     orders[inside::kPythonPath] = folder_;
-    orders["JOBMEDIC_LOADERS"] = wishes_of(treatment);
   }
+  if (treatment.needs_python_hook()) orders["JOBMEDIC_LOADERS"] = wishes_of(treatment);
+  if (treatment.inspects) orders["JOBMEDIC_INSPECT"] = inspections();
   if (guard != nullptr) {
     orders[inside::kCopies] = guard->copies;
     orders[inside::kJobFolder] = guard->job_folder;
@@ -166,7 +168,9 @@ void Reach::reach_inside(const Treatment& treatment, const Guard* guard, Variabl
 }
 
 void Reach::apply(const Treatment& treatment, const Guard* guard) {
-  if (!folder_.empty()) ::unlink((folder_ / kNotes).c_str());
+  for (const Path& answers : {folder_ / kNotes, inspections()}) {
+    if (!folder_.empty()) ::unlink(answers.c_str());
+  }
   Variables variables = treatment.variables;
   reach_inside(treatment, guard, variables);
   for (const auto& name : std::exchange(changed_, {})) {

@@ -36,6 +36,9 @@ class Reach {
   // What the job has said since the last `apply`.
   [[nodiscard]] LoaderNotes read_notes() const;
 
+  // Where the hook of --inspect writes, once a treatment has asked for it.
+  [[nodiscard]] Path inspections() const { return folder_ / "inspections"; }
+
   // For a job that has left processes running, whose children would miss the library.
   void keep_files() { folder_.clear(); }
 

@@ -120,6 +120,7 @@ struct Treatment {
   std::optional<Count> open_files;
   Words appended;
   std::optional<Target> appended_to;  // empty for the user's own command line
+  bool inspects = false;
 
   [[nodiscard]] bool needs_python_hook() const { return loaders.any() || trainer.any(); }
 

@@ -40,12 +40,16 @@ std::string Memory::text(Address address) const {
 std::size_t LiveMemory::read(Address address, std::span<char> into) const {
   const iovec ours{into.data(), into.size()};
   const iovec theirs{reinterpret_cast<void*>(address), into.size()};  // NOLINT(*-no-int-to-ptr): not ours
-  auto got = ::process_vm_readv(pid_, &ours, 1, &theirs, 1, 0);
+  const auto got = ::process_vm_readv(pid_, &ours, 1, &theirs, 1, 0);
   // Docker's older seccomp profiles refuse that call, and yet allow this file.
-  if (got < 0 && (errno == ENOSYS || errno == EPERM)) {
-    const Fd file = open_file(fmt::format("/proc/{}/mem", pid_), O_RDONLY);
-    if (file) got = ::pread(file.get(), into.data(), into.size(), static_cast<off_t>(address));
-  }
+  if (got < 0 && (errno == ENOSYS || errno == EPERM)) return OpenedMemory(pid_).read(address, into);
+  return got > 0 ? static_cast<std::size_t>(got) : 0;
+}
+
+OpenedMemory::OpenedMemory(int pid) : file_(open_file(fmt::format("/proc/{}/mem", pid), O_RDONLY)) {}
+
+std::size_t OpenedMemory::read(Address address, std::span<char> into) const {
+  const auto got = file_ ? ::pread(file_.get(), into.data(), into.size(), static_cast<off_t>(address)) : 0;
   return got > 0 ? static_cast<std::size_t>(got) : 0;
 }
 
@@ -76,7 +80,8 @@ Mappings parse_mappings(std::string_view text) {
                         .shared = access[3] == 's',
                         .file_id = inode == "0" ? std::string() : fmt::format("{}:{}", device, inode),
                         .path = std::string(line),
-                        .deleted = deleted});
+                        .deleted = deleted,
+ .writable = access[1] == 'w'});
   }
   return mappings;
 }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/units.h"
+#include "base/fd.h"
 
 namespace jobmedic {
 
@@ -55,6 +55,19 @@ class LiveMemory : public Memory {
   int pid_;
 };
 
+// Through /proc/PID/mem, which keeps the rights of whoever opened it. Under Yama a helper has none of its own.
+class OpenedMemory : public Memory {
+ public:
+  explicit OpenedMemory(int pid);
+  [[nodiscard]] std::size_t read(Address address, std::span<char> into) const override;
+  [[nodiscard]] bool is_live() const override { return true; }
+
+  [[nodiscard]] int descriptor() const { return file_.get(); }  // -1 if it was refused
+
+ private:
+  Fd file_;
+};
+
 struct Mapping {
   Address start = 0;
   Address end = 0;
@@ -64,6 +77,7 @@ struct Mapping {
   std::string file_id{};  // device and inode; empty without a file
   std::string path{};
   bool deleted = false;
+  bool writable = false;
 };
 
 // In order of address.

@@ -11,6 +11,7 @@ namespace jobmedic {
 Verdict account_of(const Finding& finding, const Printed& facts);
 Verdict account_of(const Finding& finding, const Exited& facts);
 Verdict account_of(const Finding& finding, const Raised& facts);
+Verdict account_of(const Finding& finding, const SharedOffset& facts);
 Verdict account_of(const Finding& finding, const Crashed& facts);
 Verdict account_of(const Finding& finding, const Signalled& facts);
 Verdict account_of(const Finding& finding, const Dismissed& facts);

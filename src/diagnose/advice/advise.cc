@@ -4,6 +4,7 @@
 #include "diagnose/advice/next_steps.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/savings.h"
+#include "diagnose/advice/variables.h"
 #include "diagnose/job/headway.h"
 
 namespace jobmedic {
@@ -81,6 +82,7 @@ Verdict advise(const Diagnosis& diagnosis) {
     verdict.exit_status = end->signal ? 128 + *end->signal : end->exit_code;
   if (diagnosis.is_fault()) add_phase(*diagnosis.surface, verdict);
   verdict.settings = list_settings(diagnosis);
+  add_variables(diagnosis, verdict);
   add_device_context(diagnosis, verdict);
   add_fallout(diagnosis, verdict);
   add_next_steps(diagnosis, verdict);

@@ -200,6 +200,10 @@ std::vector<Cure> cures_for(const Diagnosis& diagnosis) {
   const Patient patient = patient_of(diagnosis);
   if (!diagnosis.is_fault() || patient.program == nullptr) return {};
   const Finding& root = *diagnosis.root;
+  if (root.as<SharedOffset>() != nullptr) return {cure_named("no-workers")};
+  if (root.as<DeviceMemory>() != nullptr && diagnosis.hog() == MemoryHog::leak) return {};
+  if (const auto* stalled = root.as<Stalled>(); stalled != nullptr && stalled->stall->blockage && stalled->stall->blockage->root == Root::lost_pool)
+    return {cure_named("no-thread-pools"), cure_named("no-workers")};
   Cures cures;
   for (const auto& name : remedies_of(root.cause)) cures.push_back(cure_named(name));
   if (root.cause == cause::kOom) fit_to_host_memory(diagnosis.hog(), patient, cures);

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/signal_names.h"
+#include "catalogue/known_frames.h"
 #include "diagnose/advice/accounts.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/ranks.h"
@@ -54,6 +55,8 @@ Verdict word_exception(const Argument& thrower, const Exception& exception) {
                   .fixes = {{{frame != nullptr ? "fix.exception" : "fix.bare-exception",
                               {{"type", traceback.type}, {"frame", place}}}}},
                   .identity = {traceback.type}};
+  if (innermost_meaning(traceback.frames, FrameMeaning::unguarded_main) != nullptr)
+    verdict.fixes = {{{"fix.guard-main", {{"frame", place}}}}};
   add_traceback(exception, verdict);
   if (frame != nullptr)
     verdict.identity.insert(verdict.identity.end(), {std::string(base_name(frame->file)), frame->function});
@@ -120,6 +123,21 @@ Verdict account_of(const Finding& finding, const Raised& facts) {
   add_command(death, verdict);
   add_last_progress(finding.job->timeline, death.process.time, traceback.time, verdict);
   if (finding.cause == cause::kWorkerDied) verdict.fixes = {advice("fix.debug-without-workers")};
+  return verdict;
+}
+
+Verdict account_of(const Finding& finding, const SharedOffset& facts) {
+  const Death& death = death_of(finding);
+  const SharedFile& file = *facts.file;
+  const Frame* frame = death.exception ? deciding_frame(death.exception->decisive->frames) : nullptr;
+  const auto about_it = [&](const char* id) {
+    return Message{id, {{"who", who(death.process)}, {"path", file.path}, {"count", file.sharers.value_or(0)},
+                        {"frame", frame != nullptr ? frame_phrase(*frame) : nested({"frame.unknown"})}}};
+  };
+  Verdict verdict{.summary = about_it("offset.summary"), .fixes = {{about_it("fix.open-in-worker")}, advice("fix.no-workers-at-all")},
+                  .identity = {std::string(base_name(file.path))}};
+  if (death.exception) add_traceback(*death.exception, verdict);
+  verdict.evidence.push_back({about_it(file.sharers > 1 ? "offset.shared" : "offset.open-in-parent")});
   return verdict;
 }
 

@@ -4,6 +4,7 @@
 
 #include "catalogue/causes.h"
 #include "diagnose/advice/accounts.h"
+#include "diagnose/advice/leaks.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/savings.h"
 
@@ -120,6 +121,10 @@ Verdict account_of(const Finding& finding, const DeviceMemory& facts) {
     verdict.fixes = {advice("fix.cap-input"), advice("fix.read-allocator-error")};
   }
   if (facts.peak) add_drivers_view(facts, *facts.peak, verdict);
+  if (const auto fix = facts.leak ? leak_advice(*facts.leak) : std::nullopt) {
+    put_first(describe_leak(*facts.leak).front(), verdict.evidence, 1);
+    verdict.fixes = {*fix};
+  }
   return verdict;
 }
 

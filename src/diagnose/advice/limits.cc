@@ -58,7 +58,15 @@ Verdict with_its_sign(const Finding& finding, Verdict verdict) {
     return verdict;
   }
   verdict.evidence.insert(verdict.evidence.begin(), how_it_ended(death));
-  if (death.end.signal == SIGBUS) verdict.evidence.push_back({{"evidence.sigbus"}});
+  if (death.end.signal == SIGBUS) {
+    const auto* full = finding.as<FullVolume>();
+    std::string file = death.crash != nullptr ? death.crash->mapping : "";
+    for (const Trait& trait : finding.job->timeline.traits) {
+      if (file.empty() && trait.kind == TraitKind::maps && full != nullptr && full->volume != nullptr && trait.detail == full->volume->mount)
+        file = trait.name;
+    }
+    verdict.evidence.push_back({{file.empty() ? "evidence.sigbus" : "evidence.sigbus-in", {{"file", file}}}});
+  }
   add_command(death, verdict);
   return verdict;
 }

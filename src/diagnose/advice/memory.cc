@@ -4,6 +4,7 @@
 
 #include "catalogue/known_frames.h"
 #include "diagnose/advice/accounts.h"
+#include "diagnose/advice/leaks.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/savings.h"
 #include "diagnose/job/recovery.h"
@@ -99,8 +100,23 @@ bool grew_within_phase(const MemoryHistory& history, const Situation& situation)
          history.growth.period <= 2 * (situation.time - situation.since);
 }
 
-void add_memory_fixes(const Finding& finding, const MemoryShares& shares, const MemoryHistory& history,
+// Within a phase, a framework's own settings are the way to keep less. A model's layers are no hoard.
+bool is_the_jobs_to_change(const Leak& leak, const Situation& situation) {
+  if (leak.kind != Leak::Kind::held) return false;
+  const Hoard& hoard = *leak.shares.front().hoard;
+  if (hoard.weight == Weight::copied) return true;
+  return (!hoard.frame || !hoard.frame->is_in_library()) && leak.shares.front().gained_items > 0 &&
+         situation.phase != Phase::building && situation.trainer == nullptr;
+}
+
+void add_leak(const Leak& leak, bool is_steady, Verdict& verdict) {
+  if (leak.gap != nullptr) verdict.gaps.push_back(gap_note(*leak.gap));
+  if (is_steady || leak.kind == Leak::Kind::held) std::ranges::move(describe_leak(leak), std::back_inserter(verdict.evidence));
+}
+
+void add_memory_fixes(const Finding& finding, const MemoryShortage& shortage, const MemoryHistory& history,
                       Verdict& verdict) {
+  const MemoryShares& shares = shortage.shares;
   const Death& death = death_of(finding);
   const Savings savings(finding, false);
   const auto add = [&](std::vector<Note> notes) {
@@ -109,8 +125,12 @@ void add_memory_fixes(const Finding& finding, const MemoryShares& shares, const 
   const bool grew = grew_within_phase(history, savings.situation());
   const Shape shape = history.shape;
   if (shares.main == Holder::shared_memory) add({advice("fix.tmpfs-files")});
-  if (shape == Shape::leak && !grew)
-    add({advice(shares.main == Holder::workers ? "fix.worker-leak" : "fix.leak")});
+  const auto named = shortage.leak ? leak_advice(*shortage.leak) : std::nullopt;
+  if (shape == Shape::leak && !grew) {
+    add({named.value_or(advice(shares.main == Holder::workers ? "fix.worker-leak" : "fix.leak"))});
+  } else if (named && is_the_jobs_to_change(*shortage.leak, savings.situation())) {
+    add({*named});
+  }
   const bool by_workers =
       shares.main == Holder::workers || (shares.workers > 1 && death.process.role == Role::worker);
   if (auto notes = savings.in_phase(grew); !by_workers && !notes.empty()) {
@@ -149,8 +169,9 @@ void add_history(const Finding& finding, const MemoryShortage& shortage, Verdict
   if (history.shape != Shape::from_start ||
       (!situation.is_without_batch() && situation.phase != Phase::evaluating))
     verdict.evidence.push_back(std::move(shape));
+  if (shortage.leak) add_leak(*shortage.leak, !grew_within_phase(history, situation), verdict);
   add_last_progress(timeline, shortage.born, died, verdict);
-  add_memory_fixes(finding, shortage.shares, history, verdict);
+  add_memory_fixes(finding, shortage, history, verdict);
 }
 
 void add_pool(const Finding& finding, const MemoryShortage& shortage, Verdict& verdict) {
@@ -264,10 +285,13 @@ Verdict account_of(const Finding& finding, const KilledEarlier& facts) {
 
 Verdict account_of(const Finding& /*finding*/, const MemoryRunningOut& facts) {
   const MemoryForecast& forecast = *facts.forecast;
-  return {.summary = {"warning.forecast",
+  const Message warning{"warning.forecast",
                       {{"rate", rate_phrase(forecast.growth, forecast.period)},
                        {"limit", limit_phrase(forecast.pool, forecast.limit)},
-                       {"left", facts.left}}}};
+                       {"left", facts.left}}};
+  const auto holders = facts.leak ? describe_leak(*facts.leak) : std::vector<Note>{};
+  if (holders.empty()) return {.summary = warning};
+  return {.summary = {"leak.beside-warning", {{"what", nested(warning)}, {"leak", nested(holders.front().message)}}}};
 }
 
 }  // namespace jobmedic

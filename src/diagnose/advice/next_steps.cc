@@ -4,11 +4,15 @@
 
 #include "catalogue/causes.h"
 #include "diagnose/advice/cures.h"
+#include "diagnose/advice/variables.h"
 
 namespace jobmedic {
 namespace {
 
 std::string sample_named_by(const Finding& finding) {
+  const Locals* locals = locals_of(finding);
+  const Local* path = locals != nullptr ? first_local(*locals, ValueKind::path) : nullptr;
+  if (path != nullptr) return path->value;
   if (finding.match != nullptr) return finding.match->capture("path");
   const auto* stalled = finding.as<Stalled>();
   return stalled != nullptr && stalled->stall->blockage

@@ -1,10 +1,15 @@
 // The root of a stall.
 
+#include "catalogue/known_frames.h"
 #include "diagnose/advice/accounts.h"
+#include "diagnose/advice/leaks.h"
+#include "diagnose/advice/particulars.h"
 #include "diagnose/advice/phrases.h"
 #include "diagnose/advice/ranks.h"
 #include "diagnose/advice/thread_phrases.h"
+#include "diagnose/advice/variables.h"
 #include "diagnose/job/recovery.h"
+#include "diagnose/stalls/flood.h"
 
 namespace jobmedic {
 namespace {
@@ -30,17 +35,40 @@ StallWords word_input_output(const Actor& waiter) {
   return {"hang.waiting", {fix}};
 }
 
-StallWords word_blockage(const Blockage& blockage, const Actor& first) {
-  const bool knows_path = !first.calls().path.empty();
+StallWords word_flood(const Flood& flood) {
+  if (!is_respawning(flood)) return {"hang.flood", {"fix.swallowed-error"}};
+  const bool is_unguarded = innermost_meaning(flood.example.frames, FrameMeaning::unguarded_main) != nullptr;
+  return {"hang.respawning", {is_unguarded ? "fix.guard-main-at" : "fix.worker-start"}};
+}
+
+StallWords word_full_pipe(const Actor& writer) {
+  if (!writer.wait().stream) return {"hang.full-pipe", {"fix.drain-first"}};
+  return {"hang.full-stream", {writer.wait().stream == Stream::error ? "fix.drain-errors" : "fix.drain-first"}};
+}
+
+StallWords word_polled_lock(const CallSample& calls) {
+  if (calls.locker) return {"hang.polled-held-lock", {"fix.end-locker"}};
+  return {calls.path.empty() ? "hang.some-polled-lock" : "hang.polled-lock", {"fix.stale-lock"}};
+}
+
+StallWords word_blockage(const Timeline& timeline, const Blockage& blockage, const Actor& first) {
+  const bool knows_sample = first_local(first.thread->locals, ValueKind::path) != nullptr;
+  const bool knows_pool = innermost_meaning(first.stack(), FrameMeaning::thread_pool) != nullptr;
   switch (blockage.root) {
     case Root::stopped:
       return {first.view->stopped_itself ? "hang.stopped-itself" : "hang.stopped", {"fix.resume"}};
+    case Root::flood: return word_flood(timeline.survey && timeline.survey->flood ? *timeline.survey->flood : Flood{});
+    case Root::dead_task: return {"hang.dead-task", {"fix.task-error", "fix.watch-task"}};
+    case Root::own_lock: return {"hang.own-lock", {"fix.own-lock"}};
+    case Root::lost_pool: return {knows_pool ? "hang.lost-pool" : "hang.lost-thread", {"fix.spawn-past-pool", "fix.no-thread-pools"}};
+    case Root::rendezvous: return {"hang.rendezvous", {"fix.same-address"}};
+    case Root::backtracking: return {"hang.backtracking", {"fix.linear-pattern"}};
     case Root::inherited_lock: return {"hang.inherited-lock", {"fix.spawn", "fix.or-no-workers"}};
     case Root::forked_lock: return {"hang.forked-lock", {"fix.release-lock", "fix.if-held-at-start"}};
-    case Root::abandoned_lock: return {"hang.abandoned-lock", {"fix.release-lock"}};
+    case Root::abandoned_lock: return first.wait().shared ? StallWords{"hang.dead-owner", {"fix.robust-mutex"}} : StallWords{"hang.abandoned-lock", {"fix.release-lock"}};
     case Root::lock_cycle: return {"hang.lock-cycle", {"fix.lock-order"}};
-    case Root::held_lock: return {"hang.waiting", {"fix.find-holder"}};
-    case Root::full_pipe: return {"hang.full-pipe", {"fix.drain-first"}};
+    case Root::held_lock: return {"hang.waiting", {first.wait().locker ? "fix.end-locker" : "fix.find-holder"}};
+    case Root::full_pipe: return word_full_pipe(first);
     case Root::nobody_left: return {"hang.nobody-left", {"fix.wake-waiter"}};
     case Root::no_producer: return {"hang.no-producer", {"fix.send-sentinel"}};
     case Root::exit:
@@ -49,12 +77,11 @@ StallWords word_blockage(const Blockage& blockage, const Actor& first) {
     case Root::prompt: return word_prompt(first);
     case Root::fifo: return {"hang.waiting", {"fix.fifo"}};
     case Root::input_output: return word_input_output(first);
-    case Root::polled_lock:
-      return {knows_path ? "hang.polled-lock" : "hang.some-polled-lock", {"fix.stale-lock"}};
+    case Root::polled_lock: return word_polled_lock(first.calls());
     case Root::polled_file: return {"hang.polled-file", {"fix.awaited-file"}};
     case Root::failing_files: return {"hang.failing-files", {"fix.check-data", "fix.do-not-skip"}};
     case Root::starved: return {"hang.starved", {"fix.endless-worker", "fix.debug-hang-without-workers"}};
-    case Root::busy: return {"hang.busy", {"fix.bound-loop", "fix.if-normal"}};
+    case Root::busy: return {"hang.busy", {knows_sample ? "fix.bound-loop-on" : "fix.bound-loop", "fix.if-normal"}};
     case Root::serving:
     case Root::collective:
     case Root::death:
@@ -64,6 +91,7 @@ StallWords word_blockage(const Blockage& blockage, const Actor& first) {
 }
 
 Argument place_of(const Actor& actor) {
+  if (const Task* task = main_task_of(actor)) return place_phrase(task->stack);
   const Frame* frame = actor.place();
   return frame != nullptr ? frame_phrase(*frame) : nested({"frame.unknown"});
 }
@@ -122,10 +150,10 @@ Verdict account_of_blockage(const Timeline& timeline, const Stall& stall, const 
   const Actors alike =
       blockage.culprits.empty() ? Actors{blockage.lead} : group_alike(blockage.culprits).front();
   const Actor& first = alike.front();
-  const StallWords wording = word_blockage(blockage, first);
+  const StallWords wording = word_blockage(timeline, blockage, first);
   const CallSample calls = first.calls();
   const auto message = [&](std::string id) {
-    return Message{std::move(id),
+    Message worded{std::move(id),
                    {{"who", whose(alike)},
                     {"frame", place_of(has_place(first) ? first : blockage.lead)},
                     {"doing", nested(activity(*first.thread))},
@@ -135,11 +163,14 @@ Verdict account_of_blockage(const Timeline& timeline, const Stall& stall, const 
                     {"path", calls.path},
                     {"pid", Count{first.view->pid}},
                     {"quiet", stall.time - stall.since}}};
+    std::ranges::move(particular_arguments(timeline, blockage, first), std::back_inserter(worded.arguments));
+    return worded;
   };
   Verdict verdict{.summary = message(wording.summary)};
   add_last_progress(timeline, -1ms, stall.time, verdict);
   add_waiters(blockage, kMostWaiters, verdict);
   add_calls(first, verdict);
+  add_particulars(timeline, stall, first, verdict);
   if (is_one_of(blockage.root, {Root::nobody_left, Root::no_producer, Root::abandoned_lock}))
     add_finished_worker(timeline, stall.time, verdict);
   if (blockage.root == Root::prompt && timeline.survey) {
@@ -215,6 +246,8 @@ Verdict describe_quiet_job(const Timeline& timeline, const Stall& stall, const B
   Verdict verdict{.summary = {stepped ? "attach.progress" : summary, {{"watched", watched}}}};
   add_last_progress(timeline, -1ms, stall.time, verdict);
   add_waiters(stepped ? Blockage{.lead = blockage.lead} : blockage, kMostWaiters, verdict);
+  if (const auto leak = find_leak(timeline, 0ms, stall.time); leak && leak->kind == Leak::Kind::held)
+    std::ranges::move(describe_leak(*leak), std::back_inserter(verdict.evidence));
   add_survey_gaps(timeline, verdict);
   if (!stepped && blockage.root != Root::serving) verdict.fixes.push_back(advice("fix.attach-longer"));
   return verdict;

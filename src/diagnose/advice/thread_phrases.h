@@ -13,6 +13,9 @@ Argument whose(const Actors& alike);
 // "waiting for a lock", "computing" and so on.
 Message activity(const ThreadView& thread);
 
+Argument stream_phrase(Stream stream);
+Argument locker_phrase(const Locker& locker);
+
 // "load (data.py:8)", where the job's own code has got to.
 Argument place_phrase(std::span<const Frame> stack);
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "diagnose/deaths/shared_offset.h"
 #include "diagnose/devices/device_memory.h"
 #include "diagnose/job/blame.h"
 #include "diagnose/job/crash_site.h"
@@ -13,6 +14,7 @@ namespace jobmedic {
 namespace {
 
 constexpr Millis kCpuTick = 100ms;
+constexpr Count kStepsOfALeak = 8;
 
 // At the hard limit of `ulimit -t` the kernel sends SIGKILL without a warning.
 bool used_up_cpu_time(const Death& death) {
@@ -48,12 +50,22 @@ Finding examine_earlier_kill(const Job& job, const Death& death) {
   return fatal_finding(job, death, kill.oom_kills > 0 ? cause::kOom : otherwise, kill, Certainty::likely);
 }
 
+// The first steps allocate too: gradients, and the optimiser's state.
+std::optional<Leak> find_leak_on_device(const Timeline& timeline, Millis died) {
+  auto leak = find_leak(timeline, 0ms, died, true);
+  const bool is_over_steps = leak && leak->kind == Leak::Kind::held && leak->shares.front().walks > 1 &&
+                             leak->shares.front().steps >= kStepsOfALeak;
+  return is_over_steps ? leak : std::nullopt;
+}
+
 Finding measure_error(const Job& job, const Death& death, const SignatureMatch& match) {
   if (match.cause == cause::kOom)
     return fatal_finding(job, death, cause::kOom, measure_refusal(job.timeline, death));
   if (auto limit = examine_named_limit(job, death, match)) return std::move(*limit);
   Finding found = fatal_finding(job, death, match.cause, Printed{});
   examine_device_memory(match, found);
+  if (auto* memory = std::get_if<DeviceMemory>(&found.facts); memory != nullptr && !memory->crowded)
+    memory->leak = find_leak_on_device(job.timeline, death.onset());
   return found;
 }
 
@@ -85,8 +97,9 @@ Finding examine_death(const Job& job, const Death& death) {
                          measure_shortage(timeline, death, MemoryShortage::Sign::killed),
                          death.oom ? death.oom->certainty : Certainty::possible);
   if (manner == Manner::signal) return examine_signal(job, death, nullptr);
-  if (const SignatureMatch* match = fatal_signature(timeline, death))
-    return examine_error(job, death, *match);
+  const SignatureMatch* match = fatal_signature(timeline, death);
+  if (auto shared = examine_shared_offset(job, death, match)) return std::move(*shared);
+  if (match != nullptr) return examine_error(job, death, *match);
   if (auto limit = death.raised_own_error() ? std::nullopt : find_reached_limit(job, death))
     return std::move(*limit);
   if (manner == Manner::exception && death.exception) return examine_exception(job, death, *death.exception);

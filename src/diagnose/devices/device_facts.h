@@ -2,6 +2,7 @@
 
 #include "catalogue/xids.h"
 #include "diagnose/job/job_gpus.h"
+#include "diagnose/memory/leak.h"
 
 namespace jobmedic {
 
@@ -29,6 +30,8 @@ struct DeviceMemory {
   std::optional<GpuUse> peak{};
   std::optional<GpuUse> level{};  // that the job had kept to before a sudden rise
   bool crowded = false;           // by other programs
+
+  std::optional<Leak> leak{};  // over the steps
 };
 
 struct DeviceFault {

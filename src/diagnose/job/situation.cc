@@ -85,7 +85,7 @@ Situation situation_of(const Finding& finding) {
   if (traceback != nullptr) {
     situation.stack = traceback->frames;
   } else if (finding.death && finding.death->end.last_place) {
-    const auto& [sampled_at, stack] = *finding.death->end.last_place;
+    const auto& [sampled_at, stack, locals] = *finding.death->end.last_place;
     situation.stack = stack;
     if (situation.frame != nullptr && situation.is_without_batch() &&
         situation.time - sampled_at > kFreshStack)

@@ -33,7 +33,7 @@ void detect_memory_running_out(const Job& job, Findings& found) {
   const bool levelled_off = job.timeline.latest_time() > forecast->time + left * kSlackFactor + kSlack;
   found.push_back({.job = &job,
                    .cause = cause::kOom,
-                   .facts = MemoryRunningOut{&*forecast, left},
+                   .facts = MemoryRunningOut{&*forecast, left, find_leak(job.timeline, forecast->time - forecast->period, forecast->time)},
                    .time = forecast->time,
                    .told = levelled_off ? Told::beside_its_cause : Told::always});
 }

@@ -85,6 +85,16 @@ void trace_history(const Timeline& timeline, std::string_view pool, const Death&
   const auto& history =
       shortage.history.emplace(memory_history(timeline, pool, shortage.born, death.onset()));
   shortage.hog = hog_of(death, shortage.shares, history.shape);
+  // Before a spike, the last walks tell of the start-up.
+  const Millis from = history.shape == Shape::leak ? death.onset() - history.growth.period : shortage.born;
+  if (history.shape != Shape::spike) shortage.leak = find_leak(timeline, from, death.end.time);
+  const bool is_held = shortage.leak && shortage.leak->kind == Leak::Kind::held;
+  if (!is_held && history.shape != Shape::leak) shortage.leak.reset();
+  if (is_held || shortage.pool == nullptr) return;
+  if (auto copying = find_copying(timeline, shortage.shares.workers, shortage.pool->used)) {
+    shortage.leak = std::move(copying);
+    shortage.hog = MemoryHog::workers;
+  }
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "diagnose/job/death.h"
 #include "diagnose/memory/growth.h"
+#include "diagnose/memory/leak.h"
 
 namespace jobmedic {
 
@@ -35,6 +36,7 @@ struct MemoryShortage {
   std::optional<MemoryHistory> history{};
   Millis born{};  // the program whose history that is
   MemoryHog hog = MemoryHog::unknown;
+  std::optional<Leak> leak{};
 };
 
 // Before watching began.

@@ -51,6 +51,17 @@ Blockage Scene::blockage(Root root, Doubt doubt, Actors culprits) const {
   return {.root = root, .doubt = doubt, .lead = lead, .culprits = std::move(culprits), .held = held};
 }
 
+Blockage Scene::stuck_for_good(Root root, const Actors& culprits) const {
+  Blockage found = blockage(root, Doubt::none, culprits);
+  if (includes(stuck, lead)) {
+    found.held = std::max(found.held, lead.thread->still);
+  } else {
+    found.doubt = has_hope({lead}) ? Doubt::much : Doubt::slight;
+  }
+  found.closed = is_closed(culprits);
+  return found;
+}
+
 Blockage find_blockage(const Timeline& timeline, const Survey& survey, const WaitGraph& graph,
                        bool counting) {
   const Scene scene{.timeline = timeline,
@@ -65,8 +76,8 @@ Blockage find_blockage(const Timeline& timeline, const Survey& survey, const Wai
                     .idle = idle_time(survey, graph, counting)};
   // From the roots that explain most to those that explain least.
   for (const auto rule :
-       {find_stop, find_death, find_stuck_collective, find_deadlock, find_exit, find_closed_wait, find_prompt,
-        find_fifo, find_server, find_polled_file, find_input_output, find_lock_behind_poller, find_starvation,
+       {find_stop, find_flooded_job, find_death, find_rendezvous, find_stuck_collective, find_own_lock, find_lost_pool, find_dead_task, find_deadlock, find_exit, find_closed_wait, find_prompt,
+        find_fifo, find_server, find_polled_file, find_input_output, find_lock_behind_poller, find_backtracking, find_starvation,
         find_absent_rank, find_busy}) {
     auto found = rule(scene);
     if (!found) continue;

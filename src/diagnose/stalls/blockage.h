@@ -12,6 +12,10 @@ namespace jobmedic {
 enum class Root : std::uint8_t {
   stopped,
   death,
+  flood,      // of one exception
+  dead_task,  // of an event loop
+  own_lock,   // the thread took it further up its stack
+  lost_pool,  // of native threads, in a fork
   inherited_lock,
   forked_lock,  // inherited or abandoned; nothing shows which
   abandoned_lock,
@@ -28,8 +32,10 @@ enum class Root : std::uint8_t {
   polled_file,
   failing_files,
   starved,
+  backtracking,
   busy,
   serving,
+  rendezvous,
   collective,
   unknown,
 };

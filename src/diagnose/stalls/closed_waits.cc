@@ -79,6 +79,10 @@ bool polls_for_the_dead(const Scene& scene, const Death& death, const Actors& wo
 // anything.
 Root kind_of_forked_lock(const Scene& scene, const Actors& waiters) {
   const Actor& first = waiters.front();
+  // A fork server has no other thread, and a mutex in shared memory is no copy.
+  const Process* parent = scene.timeline.find(first.process->parent);
+  const bool from_server = parent != nullptr && std::ranges::any_of(parent->seen.command, [](const std::string& word) { return contains(word, "forkserver import"); });
+  if (from_server || first.wait().shared) return Root::abandoned_lock;
   if (first.wait().owner) return Root::inherited_lock;
   if (first.wait().in_parent == false) return Root::abandoned_lock;
   const Sample* sample = scene.timeline.sample_at(scene.survey.time);
@@ -136,18 +140,12 @@ MaybeBlockage find_deadlock(const Scene& scene) {
   // One thread that waits on a SimpleQueue looks the same.
   const bool may_be_queue = root == Root::abandoned_lock && !waiters.front().wait().owner;
   if (may_be_queue && scene.lead.is_exiting()) return std::nullopt;
-  Blockage found = scene.blockage(root, Doubt::none, waiters);
+  Blockage found = scene.stuck_for_good(root, waiters);
   for (const auto& waiter : waiters) {
     const Actor* owner = scene.graph.owner_of(waiter);
     if (owner != nullptr && !includes(waiters, *owner)) found.others.push_back(*owner);
   }
-  if (includes(scene.stuck, scene.lead)) {
-    found.held = std::max(found.held, scene.lead.thread->still);
-  } else {
-    found.doubt = Scene::has_hope({scene.lead}) ? Doubt::much : Doubt::slight;
-  }
   if (may_be_queue && !includes(scene.graph.stuck({}), waiters.front())) found.doubt = Doubt::much;
-  found.closed = scene.is_closed(waiters);
   return found;
 }
 

@@ -1,6 +1,7 @@
 #include "diagnose/deaths/examine.h"
 #include "diagnose/detectors.h"
 #include "diagnose/job/signature_choice.h"
+#include "diagnose/stalls/flood.h"
 
 namespace jobmedic {
 namespace {
@@ -9,6 +10,8 @@ const char* cause_of(const Blockage& blockage) {
   switch (blockage.root) {
     case Root::stopped:
     case Root::prompt: return cause::kInput;
+    case Root::own_lock:
+    case Root::lost_pool:
     case Root::inherited_lock:
     case Root::forked_lock:
     case Root::abandoned_lock:
@@ -17,6 +20,9 @@ const char* cause_of(const Blockage& blockage) {
     case Root::polled_lock:
     case Root::full_pipe:
     case Root::nobody_left: return cause::kDeadlock;
+    case Root::flood: return blockage.culprits.empty() ? cause::kStarved : cause::kBusyLoop;
+    case Root::rendezvous: return cause::kRendezvous;
+    case Root::dead_task:
     case Root::no_producer:
     case Root::starved: return cause::kStarved;
     case Root::exit: return cause::kExit;
@@ -24,6 +30,7 @@ const char* cause_of(const Blockage& blockage) {
     case Root::input_output:
     case Root::polled_file: return cause::kIo;
     case Root::failing_files: return cause::kBadSample;
+    case Root::backtracking:
     case Root::busy: return cause::kBusyLoop;
     case Root::serving:
     case Root::collective:
@@ -60,6 +67,11 @@ void examine_blockage(const Stall& stall, const Blockage& blockage, Finding& fin
     finding.certainty = certainty_of(stall, blockage);
     finding.culprit = first_culprit(blockage).process->id;
     finding.self_evident = blockage.root == Root::stopped && timeline.survey && timeline.survey->shell_knows;
+  }
+  if (blockage.root == Root::flood && timeline.survey && timeline.survey->flood) {
+    const bool respawns = is_respawning(*timeline.survey->flood);
+    if (respawns) finding.cause = cause::kException;
+    if (!respawns && !stall.overdue) finding.certainty = Certainty::possible;
   }
   if (facts.standoff || facts.waiting_ranks.size() == places.size()) facts.waiting_ranks.clear();
   finding.facts = std::move(facts);

@@ -20,13 +20,13 @@ constexpr Millis kLongestAwaitedTimer = 5min;
 constexpr Millis kAfterItsLastLine = 1s;  // a write this much later was to a file
 
 bool is_lock(Root root) {
-  return is_one_of(root, {Root::inherited_lock, Root::forked_lock, Root::abandoned_lock, Root::lock_cycle});
+  return is_one_of(root, {Root::own_lock, Root::lost_pool, Root::inherited_lock, Root::forked_lock, Root::abandoned_lock, Root::lock_cycle});
 }
 
 // Roots that are reported soon. The others wait long anyway, and never end a job early.
 bool is_quick(Root root) {
   return is_lock(root) ||
-         is_one_of(root, {Root::death, Root::full_pipe, Root::nobody_left, Root::no_producer, Root::exit,
+         is_one_of(root, {Root::death, Root::dead_task, Root::full_pipe, Root::nobody_left, Root::no_producer, Root::exit,
                           Root::held_lock, Root::stopped, Root::prompt, Root::fifo, Root::failing_files});
 }
 

@@ -4,6 +4,14 @@
 namespace jobmedic {
 namespace {
 
+constexpr int kPatienceForOtherNodes = 6;  // times that for one node
+
+bool meets_on_this_host(const Scene& scene, const Actor& joiner) {
+  const std::string place = joiner.thread->meeting.value_or(Meeting{}).place;
+  if (place.starts_with("file:")) return !has_remote_ranks(scene.timeline);
+  return contains(place, "127.0.0.") || contains(place, "localhost") || contains(place, "::1");
+}
+
 Actors ranks_of(const Scene& scene) {
   return those(scene.graph.needed(),
                [](const Actor& actor) { return actor.is_main() && actor.process->role == Role::rank; });
@@ -22,6 +30,19 @@ Blockage among_ranks(const Scene& scene, Doubt doubt, const Actors& ranks) {
 }
 
 }  // namespace
+
+// Ranks that are started by hand, or on other nodes, may come minutes late.
+MaybeBlockage find_rendezvous(const Scene& scene) {
+  const Actors joiners = those(scene.graph.all(), [](const Actor& actor) { return actor.is_main() && actor.thread->meeting; });
+  if (joiners.empty()) return std::nullopt;
+  Blockage found{.root = Root::rendezvous, .doubt = Doubt::much, .lead = joiners.front(), .culprits = joiners, .held = scene.survey.settled};
+  for (const Actor& actor : scene.graph.all()) {
+    // A store in a file is polled by reading it.
+    found.held = std::min(found.held, includes(joiners, actor) ? actor.thread->pinned : actor.thread->calm);
+  }
+  if (!meets_on_this_host(scene, joiners.front())) found.held /= kPatienceForOtherNodes;
+  return found;
+}
 
 // Every rank here waits. If they are all there are, and wait in different places, nobody is coming.
 MaybeBlockage find_stuck_collective(const Scene& scene) {

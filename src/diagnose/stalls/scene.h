@@ -26,6 +26,9 @@ struct Scene {
   [[nodiscard]] bool is_closed(const Actors& culprits) const;
 
   [[nodiscard]] Blockage blockage(Root root, Doubt doubt, Actors culprits) const;
+
+  // For culprits that cannot run again. The lead may still have a way out.
+  [[nodiscard]] Blockage stuck_for_good(Root root, const Actors& culprits) const;
 };
 // NOLINTEND(*-ref-data-members)
 
@@ -34,8 +37,11 @@ using MaybeBlockage = std::optional<Blockage>;
 // hopes.cc: the one gate between a root and an early end, or a quick verdict.
 void weigh_hopes(const Scene& scene, bool counting, Blockage& blockage);
 
-// closed_waits.cc: waits that the job cannot end.
+// closed_waits.cc and named_waits.cc: waits that the job cannot end.
 MaybeBlockage find_death(const Scene& scene);
+MaybeBlockage find_own_lock(const Scene& scene);
+MaybeBlockage find_lost_pool(const Scene& scene);
+MaybeBlockage find_dead_task(const Scene& scene);
 MaybeBlockage find_deadlock(const Scene& scene);
 MaybeBlockage find_closed_wait(const Scene& scene);
 MaybeBlockage find_lock_behind_poller(const Scene& scene);
@@ -50,10 +56,15 @@ MaybeBlockage find_input_output(const Scene& scene);
 MaybeBlockage find_polled_file(const Scene& scene);
 
 // rank_waits.cc: ranks that wait for each other.
+MaybeBlockage find_rendezvous(const Scene& scene);
 MaybeBlockage find_stuck_collective(const Scene& scene);
 MaybeBlockage find_absent_rank(const Scene& scene);
 
+// flood.cc: output that hides a stall.
+MaybeBlockage find_flooded_job(const Scene& scene);
+
 // spinning.cc: threads that run, and get nowhere.
+MaybeBlockage find_backtracking(const Scene& scene);
 MaybeBlockage find_starvation(const Scene& scene);
 MaybeBlockage find_busy(const Scene& scene);
 

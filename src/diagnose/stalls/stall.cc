@@ -67,6 +67,13 @@ Millis last_progress(const Timeline& timeline, Millis time) {
   return std::max(printed, sample != nullptr ? sample->last_training.value_or(0ms) : 0ms);
 }
 
+Millis last_news(const Timeline& timeline, Millis time) {
+  const auto repeats_since = timeline.progress_at(time).repeats_since;
+  const Sample* sample = timeline.sample_at(time);
+  const Millis trained = sample != nullptr ? sample->last_training.value_or(0ms) : 0ms;
+  return std::min(last_progress(timeline, time), std::max(repeats_since.value_or(Millis::max()), trained));
+}
+
 std::optional<Millis> last_training(const Timeline& timeline, const Survey& survey) {
   const Sample* sample = timeline.sample_at(survey.time);
   auto latest = sample != nullptr ? sample->last_training : std::nullopt;
@@ -82,7 +89,7 @@ Stall assess(const Timeline& timeline, const Survey& survey) {
   const Sample* sample = timeline.sample_at(survey.time);
   const Millis trained = last_training(timeline, survey).value_or(0ms);
   Stall stall{.blockage = blockage,
-              .since = std::max(last_progress(timeline, survey.time), trained),
+              .since = std::max(last_news(timeline, survey.time), trained),
               .time = survey.time};
 
   Millis suspended = sample != nullptr ? sample->last_suspended : 0ms;
@@ -110,11 +117,15 @@ Stall assess(const Timeline& timeline, const Survey& survey) {
 
   // A thread that does the work and also writes is producing something, whatever its lines look like.
   const ThreadView& doer = *(blockage.root == Root::busy ? blockage.culprits.front() : blockage.lead).thread;
-  const Millis wordless =
-      timeline.run.attached_at && doer.mute >= doer.watched ? silence : std::min(silence, doer.mute);
+  const bool only_complains = progress.repeats_since && doer.calm >= blockage.held && blockage.held > 0ms;
+  const bool never_wrote = timeline.run.attached_at && doer.mute >= doer.watched;
+  const Millis wordless = std::min(silence, never_wrote ? silence : std::max(doer.mute, only_complains ? held : 0ms));
 
   const auto limit = timeline.run.stall_after;
-  stall.overdue = limit && std::max(silence, shown) >= *limit && !is_suspended(blockage);
+  // A job at work may print one and the same line for each item, so no job is ended for that alone.
+  const Millis unprinted = progress.repeats_since ? survey.time - last_progress(timeline, survey.time) : silence;
+  const bool is_waiting = !progress.repeats_since || blockage.doubt < Doubt::at_work;
+  stall.overdue = limit && std::max(std::min(silence, unprinted), is_waiting ? shown : 0ms) >= *limit && !is_suspended(blockage);
   stall.hopeless =
       blockage.hopeless && held >= (blockage.lead.wait().timed ? kHopelessAfterPolling : kHopelessAfter);
   const bool long_enough = shown >= patience(blockage.doubt, progress, survey) ||

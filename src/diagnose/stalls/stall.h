@@ -39,6 +39,9 @@ bool may_end_stalled_job(const Timeline& timeline);
 // job last wrote anything.
 Millis last_progress(const Timeline& timeline, Millis time);
 
+// The same, but lines that only repeat earlier ones do not count.
+Millis last_news(const Timeline& timeline, Millis time);
+
 // When the stacks last showed training.
 std::optional<Millis> last_training(const Timeline& timeline, const Survey& survey);
 

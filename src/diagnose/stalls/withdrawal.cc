@@ -39,11 +39,12 @@ bool has_moved_on(const Actor& then, Root root, const Survey& later, Millis elap
   if (place != nullptr && !place->is_native() && !thread->stack.empty() &&
       std::ranges::count(thread->stack, place->function, &Frame::function) == 0)
     return true;
+  if (root == Root::backtracking) return !thread->matching || thread->matching->lasted < elapsed;
   elapsed = std::min(elapsed, thread->watched);
   if (then.is_working())
     return thread->calm >= kChangeOfPace || (root == Root::busy && thread->mute < elapsed);
   // Reading a lock file is part of the wait for it.
-  const bool reads_as_it_waits = is_one_of(root, {Root::polled_lock, Root::polled_file});
+  const bool reads_as_it_waits = is_one_of(root, {Root::polled_lock, Root::polled_file, Root::rendezvous});
   return thread->busy >= kChangeOfPace || (!reads_as_it_waits && thread->unfed < elapsed);
 }
 
@@ -72,9 +73,10 @@ bool has_resumed(const Timeline& timeline, Millis since, Millis time) {
 bool has_eased(const Timeline& timeline, const Stall& reported, const Survey& later) {
   if (!reported.blockage || last_training(timeline, later) > reported.time) return true;
   const Blockage& blockage = *reported.blockage;
+  if (blockage.root == Root::flood) return !later.flood || assess(timeline, later).blockage.value_or(Blockage{}).root != Root::flood;
   // Silence was part of the evidence only where the graph left much doubt.
   if (blockage.doubt >= Doubt::much && blockage.root != Root::exit &&
-      last_progress(timeline, later.time) > reported.time)
+      last_news(timeline, later.time) > reported.time)
     return true;
   const auto moved_on = [&](const Actor& actor) {
     return has_moved_on(actor, blockage.root, later, later.time - reported.time);

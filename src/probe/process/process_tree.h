@@ -22,8 +22,9 @@ struct Reaped {
 
 inline constexpr int kStatusUnknown = -1;
 
-// The name of our own child that works out native stacks, which is no part of the job.
+// The names of our own children that work out native stacks and walk heaps, which are no part of the job.
 inline constexpr const char* kStacksHelper = "jm-stacks";
+inline constexpr const char* kObjectsHelper = "jm-objects";
 
 ProcessEnded end_of(ProcessId id, int wait_status, Millis time, Millis last_seen);
 
@@ -45,6 +46,7 @@ class ProcessTree {
 
   // A child of our own, which is no part of the job.
   void disregard(int pid) { own_children_.insert(pid); }
+  void forget_own_child(int pid) { own_children_.erase(pid); }
 
   // For a child that turns out to be a rank, though its environment does not say so.
   void promote_to_rank(int pid, int rank, Events& events);

@@ -1,5 +1,6 @@
 #include "probe/ptrace/call_sampler.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -60,15 +61,19 @@ bool is_routine(std::string_view path) {
                              [&](const char* top) { return is_within(path, top); });
 }
 
+bool tries_file_lock(const BlockedCall& call) {
+  return call.number == SYS_flock || (call.number == SYS_fcntl && is_one_of<Address>(call.arguments[1], {F_SETLK, F_OFD_SETLK}));
+}
+
 bool has_subject(const BlockedCall& call) {
   return is_one_of(type_of_call(call.number).kind, {CallKind::open, CallKind::path, CallKind::connect}) ||
-         call.number == SYS_flock;
+         tries_file_lock(call);
 }
 
 std::string read_subject(int pid, const BlockedCall& call) {
   const LiveMemory memory(pid);
   const CallType type = type_of_call(call.number);
-  if (call.number == SYS_flock) return descriptor_target(pid, static_cast<int>(call.arguments[0]));
+  if (tries_file_lock(call)) return descriptor_target(pid, static_cast<int>(call.arguments[0]));
   if (type.kind == CallKind::connect)
     return format_socket_address(memory.bytes(call.arguments[1], std::min<Address>(call.arguments[2], 128)));
   return memory.text(call.arguments.at(type.subject));

@@ -198,8 +198,10 @@ Snapshot Tracer::take_snapshot(int tid, const Fault& fault, bool doomed) {
   snapshot = std::move(*placed);
 
   const auto pythons = std::make_shared<Pythons>();
-  auto survey = reader_.read(resume_by_, [pythons, pid = fault.pid] {
-    return Surveyor(*pythons, {}).look({{.id = pid, .pid = pid}}, 0ms);
+  auto survey = reader_.read(resume_by_, [pythons, tid, subject = Subject{fault.pid, fault.pid}] {
+    Survey found = Surveyor(*pythons, {}).look({subject}, 0ms);
+    for (auto& process : found.processes) add_locals(process, pythons->reader(subject, 0ms), tid);
+    return found;
   });
   if (!survey) return snapshot;
   if (!survey->processes.empty()) snapshot.crash.process = std::move(survey->processes.front());

@@ -71,6 +71,15 @@ std::vector<Watched> watched_by_epoll(int pid, Address descriptor) {
   return watched;
 }
 
+// For `>&2` a shell puts its standard error in place of its output, which it keeps meanwhile as descriptor 10.
+std::optional<Stream> stream_of(int pid, const std::string& target) {
+  constexpr int kSavedByShell = 10;
+  const bool is_output = descriptor_target(pid, STDOUT_FILENO) == target;
+  if (descriptor_target(pid, STDERR_FILENO) != target) return is_output ? std::optional(Stream::output) : std::nullopt;
+  const std::string saved = descriptor_target(pid, kSavedByShell);
+  return !is_output || (saved.starts_with("pipe:[") && saved != target) ? Stream::error : Stream::both;
+}
+
 // Of the things that one call waits on, the first here says most about the thread.
 std::ptrdiff_t rank_of(const Wait& wait) {
   using enum WaitKind;
@@ -97,6 +106,7 @@ Wait decode_descriptor(const Waiter& waiter, int descriptor, bool writing) {
             .name = is_path ? target : "",
             .outside = is_path};
     waiter.holdings->add_holders(target, !writing, wait);
+    if (writing) wait.stream = stream_of(waiter.key.pid, target);
   } else if (is_path && !target.starts_with("/dev/")) {
     wait.kind = WaitKind::file;
     wait.name = target;

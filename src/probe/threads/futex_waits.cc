@@ -34,6 +34,28 @@ std::optional<int> mutex_owner(const Memory& memory, Address futex) {
   return plausible ? std::optional(mutex->owner) : std::nullopt;
 }
 
+// A robust mutex keeps its owner in the futex word too, beside a bit for the waiters.
+std::optional<int> shared_mutex_owner(const Memory& memory, Address futex, int expected) {
+  if (expected == kContended) return mutex_owner(memory, futex);
+  const auto mutex = (static_cast<unsigned>(expected) & FUTEX_WAITERS) != 0 ? memory.value<Mutex>(futex) : std::nullopt;
+  return mutex && mutex->owner > 0 && mutex->owner == (expected & FUTEX_TID_MASK) ? std::optional(mutex->owner) : std::nullopt;
+}
+
+// Only its owner may unlock it. In a container, the owner's id means nothing to us.
+void name_shared_owner(const Waiter& waiter, int owner, Wait& wait) {
+  if (waiter.threads->is_in_container()) return;
+  const auto status = read_thread_file({owner, owner}, "status").value_or("");
+  const bool is_alive = !status.empty() && !contains(status, "(zombie)");
+  wait.kind = WaitKind::mutex;
+  wait.shared = true;
+  wait.owner = owner;
+  wait.peers.clear();
+  Wait of_owner;
+  if (is_alive) waiter.holdings->add_process(static_cast<int>(keyed_number(status, "Tgid").value_or(owner)), of_owner);
+  // What anyone can map may be held from another container.
+  wait.outside = is_alive ? of_owner.outside : wait.outside;
+}
+
 bool is_semaphore(const Memory& memory, Address futex) {
   const auto semaphore = futex % 8 == 0 ? memory.value<Semaphore>(futex) : std::nullopt;
   return semaphore && semaphore->value == 0 && semaphore->waiters > 0 && semaphore->waiters < 4096;
@@ -101,6 +123,9 @@ Wait decode_futex(const Waiter& waiter, const BlockedCall& call) {
     wait = {.kind = WaitKind::semaphore,
             .object = fmt::format("{}@{:x}", shared->file_id, futex - shared->start + shared->offset)};
     waiter.holdings->add_sharers(*shared, wait);
+    const bool is_plain_wait = (operation & FUTEX_CMD_MASK) == FUTEX_WAIT;
+    if (const auto owner = is_plain_wait ? shared_mutex_owner(LiveMemory(pid), futex, expected) : std::nullopt)
+      name_shared_owner(waiter, *owner, wait);
     return wait;
   }
 
@@ -120,6 +145,8 @@ Wait decode_futex(const Waiter& waiter, const BlockedCall& call) {
   } else if (stack != waiter.stacks->end() && is_semaphore(memory, futex)) {
     wait.kind = kind_of_python_wait(stack->second.runs.back().back());
     if (wait.kind == WaitKind::lock) wait.in_parent = is_in_parent(waiter, call);
+  } else {
+    wait.native = true;
   }
   if (!wait.owner) wait.peers = {pid};
   return wait;

@@ -9,7 +9,9 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "catalogue/phases.h"
+#include "probe/objects/glimpse.h"
 #include "probe/threads/thread_files.h"
+#include "stacks/objects/locals.h"
 
 namespace jobmedic {
 namespace {
@@ -53,19 +55,24 @@ PythonReader* Pythons::reader(const Subject& subject, Millis now) {
   return entry.reader ? &*entry.reader : nullptr;
 }
 
-const Stack* Pythons::sample(const Subject& subject, Millis now) {
+const Stack* Pythons::sample(const Subject& subject, Millis now, bool with_locals) {
   PythonReader* python = reader(subject, now);
   Stack stack = python != nullptr
                     ? python->read_leading_thread(LiveMemory(subject.pid), entries_[subject.id].own_pid)
                     : Stack{};
   if (stack.empty()) return nullptr;
+  Locals locals;
+  if (with_locals && has_objects(python) && !is_importing(stack)) {
+    Glimpse glimpse(subject.pid, *python);
+    locals = read_telling_locals(glimpse.objects, stack, python->leading_frames());
+  }
   stack.erase(stack.begin(), stack.end() - std::ssize(since_fork(stack)));
   if (is_importing(stack)) last_importing_ = now;
   Activity& activity = entries_[subject.id].activity;
   activity.note(stack, now);
   last_training_ = std::max(last_training_, activity.trained_at());
   shorten_keeping_phase(stack, kMostKeptFrames);
-  return &entries_[subject.id].last.emplace(Whereabouts{now, std::move(stack)}).stack;
+  return &entries_[subject.id].last.emplace(Whereabouts{now, std::move(stack), std::move(locals)}).stack;
 }
 
 void Pythons::note_activities(Sample& sample) const {

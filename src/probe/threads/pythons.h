@@ -19,7 +19,7 @@ class Pythons {
   PythonReader* reader(const Subject& subject, Millis now);
 
   // Reads one stack, as cheaply as can be. The result lasts until the next call.
-  const Stack* sample(const Subject& subject, Millis now);
+  const Stack* sample(const Subject& subject, Millis now, bool with_locals = false);
 
   // Notes in `sample` when a stack was last found importing, and training.
   void note_activities(Sample& sample) const;

@@ -91,6 +91,7 @@ ProcessView Surveyor::look_at(const Subject& subject, Millis now, Holdings& hold
     process.threads.push_back(watch->view());
     process.stopped_itself = process.stopped_itself || (stat->is_stopped() && watch->stopped_itself());
   }
+  introspector_.add_to(process, python, now);
   return process;
 }
 
@@ -105,6 +106,7 @@ void Surveyor::note_calls(ThreadKey thread, CallSample calls) {
 
 void Surveyor::reset() {
   threads_.clear();
+  introspector_.reset();
   members_.clear();
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "probe/objects/introspector.h"
 #include "probe/threads/pythons.h"
 #include "probe/threads/thread_watch.h"
 
@@ -26,6 +27,7 @@ class Surveyor {
   void add_gap(Gap gap);
 
   Pythons* pythons_;
+  Introspector introspector_;
   Outside outside_;
   std::map<ThreadKey, ThreadWatch> threads_;
   std::vector<ProcessId> members_;

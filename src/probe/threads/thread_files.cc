@@ -55,8 +55,12 @@ std::optional<int> ThreadList::from_own_id(int id) const {
 }
 
 PythonStacks ThreadList::read_python(PythonReader* python) const {
+  return python != nullptr ? read_python(*python, LiveMemory(pid_)) : PythonStacks{};
+}
+
+PythonStacks ThreadList::read_python(PythonReader& python, const Memory& memory) const {
   PythonStacks stacks;
-  for (auto& [id, stack] : python != nullptr ? python->read(LiveMemory(pid_), own_ids_) : PythonStacks{})
+  for (auto& [id, stack] : python.read(memory, own_ids_))
     stacks.emplace(from_own_id(id).value_or(id), std::move(stack));
   return stacks;
 }

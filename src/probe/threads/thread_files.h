@@ -35,6 +35,7 @@ class ThreadList {
   [[nodiscard]] std::optional<int> from_own_id(int id) const;
 
   [[nodiscard]] PythonStacks read_python(PythonReader* python) const;
+  [[nodiscard]] PythonStacks read_python(PythonReader& python, const Memory& memory) const;
 
  private:
   int pid_;

@@ -73,6 +73,12 @@ class Healer {
   }
 
   int run() {
+    if (options_.inspect) {
+      treatment_.inspects = true;
+      reach_ = std::make_unique<Reach>();
+      reach_->apply(treatment_);
+      options_.inspections = reach_->inspections();
+    }
     saved_.begin_attempt();
     JobEnd end = supervise(options_, signals_);
     try {

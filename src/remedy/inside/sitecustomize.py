@@ -1,4 +1,4 @@
-"""Put on a job's PYTHONPATH by jobmedic, to change the arguments of its data loaders and its trainer.
+"""Put on a job's PYTHONPATH by jobmedic, to change its data loaders and its trainer, or for --inspect.
 
 It runs in every Python of the job from 3.6 on, so it imports nothing until the job imports one of those.
 """
@@ -23,6 +23,16 @@ PATCHERS = {
     "lightning.pytorch.trainer.trainer": "lightning",
     "pytorch_lightning.trainer.trainer": "lightning",
 }
+if "JOBMEDIC_LOADERS" not in os.environ:
+    PATCHERS.clear()
+INSPECTED = ("sys", "threading", "traceback") if "JOBMEDIC_INSPECT" in os.environ else ()
+PATCHERS.update(dict.fromkeys(INSPECTED, "inspection"))
+
+
+def patch(name: str, module: "Any") -> None:
+    # The folder is gone if the job has outlived jobmedic.
+    if os.path.isdir(HERE):
+        importlib.import_module("_jobmedic." + PATCHERS[name]).patch(module)
 
 
 class PatchingFinder:
@@ -40,9 +50,7 @@ class PatchingFinder:
         def exec_module(module: "Any") -> None:
             del spec.loader.exec_module
             execute(module)
-            # The folder is gone if the job has outlived jobmedic.
-            if os.path.isdir(HERE):
-                importlib.import_module("_jobmedic." + PATCHERS[name]).patch(module)
+            patch(name, module)
 
         spec.loader.exec_module = exec_module
         return spec
@@ -58,4 +66,6 @@ def run_the_one_that_this_hides() -> None:
 
 
 sys.meta_path.insert(0, PatchingFinder())
+for loaded in [name for name in INSPECTED if name in sys.modules]:
+    patch(loaded, sys.modules[loaded])
 run_the_one_that_this_hides()

@@ -20,11 +20,11 @@ constexpr std::array kLayouts{
 };
 
 // Before Py_Version, each release is known by a symbol that it added.
-constexpr std::array<std::pair<std::string_view, int>, 5> kAddedIn{{{"Py_NewRef", 10},
+constexpr std::array<std::pair<std::string_view, int>, 6> kAddedIn{{{"Py_NewRef", 10},
                                                                     {"PyCMethod_New", 9},
                                                                     {"PyCode_NewWithPosOnlyArgs", 8},
                                                                     {"_PyRuntime", 7},
-                                                                    {"PyOS_FSPath", 6}}};
+                                                                    {"PyOS_FSPath", 6}, {"PyCapsule_Type", kTwoSeven}}};
 
 // The exported symbols and the contents of a file, by address from where it is loaded.
 class ElfImage {
@@ -89,10 +89,11 @@ int minor_version(const ElfImage& image) {
     return static_cast<int>((image.content<std::uint32_t>(version) >> 16U) & 0xFFU);
   const auto newest =
       std::ranges::find_if(kAddedIn, [&](const auto& added) { return image.symbol(added.first) != 0; });
-  return newest == kAddedIn.end() ? 0 : newest->second;
+  if (newest == kAddedIn.end()) return 0;
+  return newest->second != kTwoSeven || image.symbol("PyString_Type") != 0 ? newest->second : 0;
 }
 
-// 3.6 keeps the list in a static variable, and this function does nothing but load it.
+// Up to 3.6 the list is kept in a static variable, and this function does nothing but load it.
 Address find_list_in_accessor(const ElfImage& image) {
   constexpr std::string_view kLoadRelativeToRip = "\x48\x8b\x05";
   const Address function = image.symbol("PyInterpreterState_Head");
@@ -109,7 +110,7 @@ std::optional<Interpreter> examine(const Module& module) {
   if (image.symbol("PyInterpreterState_Head") == 0) return std::nullopt;
   const int minor = minor_version(image);
   const bool free_threaded = image.symbol("_Py_DecRefShared") != 0;
-  Interpreter found{.runtime = minor == 6 ? find_list_in_accessor(image) : image.symbol("_PyRuntime"),
+  Interpreter found{.runtime = minor <= 6 ? find_list_in_accessor(image) : image.symbol("_PyRuntime"),
                     .code_type = image.symbol("PyCode_Type")};
   for (const auto& layout : kLayouts) {
     if (layout.minor == minor && layout.free_threaded == free_threaded && found.runtime != 0)

@@ -13,7 +13,7 @@ namespace jobmedic {
 struct Interpreter {
   std::string module;                  // the path of the executable or libpython that holds it
   std::optional<PythonLayout> layout;  // empty for a version that cannot be read
-  Address runtime = 0;                 // _PyRuntime; in 3.6, the head of the list of interpreters
+  Address runtime = 0;                 // _PyRuntime; up to 3.6, the head of the list of interpreters
   Address code_type = 0;
 };
 

@@ -16,11 +16,11 @@ unsigned take_byte(std::string_view& table) {
 
 Count as_signed(unsigned byte) { return byte < 128 ? Count{byte} : Count{byte} - 256; }
 
-Count from_lnotab(std::string_view table, Count line, Count byte_offset) {
+Count from_lnotab(std::string_view table, Count line, Count byte_offset, bool goes_back) {
   for (Count reached = 0; !table.empty();) {
     reached += take_byte(table);
     if (reached > byte_offset) break;
-    line += as_signed(take_byte(table));
+    line += goes_back ? as_signed(take_byte(table)) : Count{take_byte(table)};
   }
   return line;
 }
@@ -62,7 +62,7 @@ Count from_locations(std::string_view table, Count line, Count unit) {
 }  // namespace
 
 Count python_line(int minor, std::string_view table, Count first_line, Count instruction) {
-  if (minor <= 9) return from_lnotab(table, first_line, instruction);
+  if (minor <= 9) return from_lnotab(table, first_line, instruction, minor >= 6);
   return minor == 10 ? from_ranges(table, first_line, instruction * 2)
                      : from_locations(table, first_line, instruction);
 }

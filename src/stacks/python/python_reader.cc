@@ -1,15 +1,12 @@
 #include "stacks/python/python_reader.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <set>
 #include <thread>
 #include <utility>
 
-#include "base/raw_bytes.h"
+#include "stacks/python/python_fields.h"
 #include "stacks/python/python_lines.h"
 
 namespace jobmedic {
@@ -24,7 +21,6 @@ constexpr int kReadsToBelieveEmpty = 4;
 constexpr int kMostPauses = 15;  // for all threads together
 constexpr Millis kPause = 3ms;
 constexpr std::size_t kMostCodes = 512;
-constexpr std::size_t kLongestText = 512;
 constexpr std::size_t kLongestLineTable = 256 * kKiB;
 constexpr int kPthreadSize = 1024;
 constexpr std::size_t kHeaderSize = 256;  // covers every field of a thread, a frame or a code object
@@ -37,39 +33,6 @@ constexpr int kTidInPthread = 0xd0;
 #else
 constexpr int kTidInPthread = 0x2d0;
 #endif
-
-template <class T>
-T field(std::string_view object, int offset) {
-  return offset == kAbsent ? T{} : read_as<T>(object, static_cast<std::size_t>(offset));
-}
-
-Address pointer_at(const Memory& memory, Address object, int offset) {
-  return object != 0 ? memory.value<Address>(object + static_cast<Address>(offset)).value_or(0) : 0;
-}
-
-void append_utf8(std::string& text, std::uint32_t point) {
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  text.append(bytes.begin(),
-              bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(point), bytes.data()));
-}
-
-std::string read_text(const Memory& memory, const PythonLayout& layout, Address address) {
-  const auto header = memory.bytes(address, static_cast<std::size_t>(layout.text_ascii_data));
-  const auto state = field<std::uint32_t>(header, layout.text_state);
-  const auto bits = [&](int first, unsigned mask) { return (state >> static_cast<unsigned>(first)) & mask; };
-  const unsigned width = bits(layout.text_kind_bit, 7);
-  if (bits(layout.text_compact_bit, 1) == 0 || !is_one_of(width, {1U, 2U, 4U})) return {};
-  const auto length = std::min(field<std::size_t>(header, layout.text_length), kLongestText);
-  const int data = bits(layout.text_ascii_bit, 1) != 0 ? layout.text_ascii_data : layout.text_wide_data;
-  const auto units = memory.bytes(address + static_cast<Address>(data), length * width);
-  std::string text;
-  for (std::size_t at = 0; at + width <= units.size(); at += width) {
-    std::uint32_t point = 0;
-    std::memcpy(&point, &units[at], width);
-    append_utf8(text, point);
-  }
-  return printable(text);
-}
 
 bool is_among(std::span<const int> tids, int tid) { return std::ranges::find(tids, tid) != tids.end(); }
 
@@ -110,12 +73,16 @@ Stack PythonReader::read_leading_thread(const Memory& memory, int pid) {
     const std::array tids{pid};
     stack = std::move(read_interpreters(memory, tids, no_pauses)[pid]);
   }
+  leading_frames_ = stack->addresses;
   const auto file = stack->runs.empty() ? "" : base_name(stack->runs.back().back().file);
   if (is_one_of<std::string_view>(file, {"threading.py", "selectors.py"})) {
     const Address holder = pointer_at(memory, gil_, layout_.gil_holder);
     auto other = holder != 0 ? walk(memory, holder, no_pauses) : std::nullopt;
     const auto frames = other ? other->frames() : Stack{};
-    if (!frames.empty() && !deciding_frame(frames)->is_in_library()) return frames;
+    if (other && !frames.empty() && !deciding_frame(frames)->is_in_library()) {
+      leading_frames_ = other->addresses;
+      return frames;
+    }
   }
   return stack->frames();
 }
@@ -192,7 +159,7 @@ std::optional<PythonStack> PythonReader::walk_once(const Memory& memory, Address
     const auto header = memory.bytes(address, kHeaderSize / 2);
     allowance_ -= 2 * Bytes{kHeaderSize};
     if (header.empty() || allowance_ < 0) return std::nullopt;
-    address = field<Address>(header, layout_.frame_back);
+    const Address here = std::exchange(address, field<Address>(header, layout_.frame_back));
     // From 3.12 a frame without code marks where native code called in.
     if (layout_.frame_owner != kAbsent &&
         std::cmp_greater_equal(field<std::uint8_t>(header, layout_.frame_owner),
@@ -204,16 +171,22 @@ std::optional<PythonStack> PythonReader::walk_once(const Memory& memory, Address
     if (!frame) return std::nullopt;
     if (starts_run) stack.runs.emplace_back();
     stack.runs.back().push_back(std::move(*frame));
+    stack.addresses.push_back(here);
     starts_run = layout_.minor <= 10 || field<std::uint8_t>(header, layout_.frame_is_entry) != 0;
   }
+  std::ranges::reverse(stack.addresses);
   std::ranges::reverse(stack.runs);
   for (auto& run : stack.runs) std::ranges::reverse(run);
   return stack;
 }
 
+std::optional<Frame> PythonReader::frame_at(const Memory& memory, Address frame, std::optional<Count> at_byte) {
+  bool is_generator = false;
+  return read_frame(memory, memory.bytes(frame, kHeaderSize / 2), is_generator, at_byte);
+}
+
 std::optional<Frame> PythonReader::read_frame(const Memory& memory, std::string_view frame,
-                                              bool& is_generator) {
-  constexpr Address kReferenceTag = 3;  // 3.14 marks borrowed references in a pointer's low bits
+                                              bool& is_generator, std::optional<Count> at_byte) {
   const Address address = field<Address>(frame, layout_.frame_code) & ~kReferenceTag;
   const auto header = memory.bytes(address, kHeaderSize);
   const auto type = field<Address>(header, layout_.object_type);
@@ -246,6 +219,7 @@ std::optional<Frame> PythonReader::read_frame(const Memory& memory, std::string_
       first = pointer_at(memory, pointer(layout_.code_bytecodes), layout_.bytecodes_entries + 8 * copy);
     instruction = static_cast<Count>(field<Address>(frame, layout_.frame_instruction) - first) / 2;
   }
+  if (at_byte) instruction = layout_.minor >= 10 ? *at_byte / 2 : *at_byte;
   return Frame{.file = code.file,
                .line = python_line(layout_.minor, code.lines, first_line, instruction),
                .function = code.name};

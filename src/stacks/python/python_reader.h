@@ -15,6 +15,7 @@ struct PythonStack {
   // Outermost first. Each run of frames belongs to one native call of the evaluation loop.
   std::vector<Stack> runs;
   bool had_gil_last = false;
+  std::vector<Address> addresses{};  // of frames()
 
   [[nodiscard]] Stack frames() const;
 };
@@ -30,6 +31,7 @@ class PythonReader {
   [[nodiscard]] bool has_gone(const Memory& memory) const { return mark(memory) != mark_; }
 
   [[nodiscard]] const std::string& module() const { return interpreter_.module; }
+  [[nodiscard]] const Interpreter& interpreter() const { return interpreter_; }
   [[nodiscard]] bool is_supported() const { return interpreter_.layout.has_value(); }
 
   // Of those threads in `tids` that are running Python code. The main thread comes first in `tids`.
@@ -38,6 +40,12 @@ class PythonReader {
   // The main thread's stack; while that waits for other threads, the stack of the one that ran last.
   // Unlike read, it never pauses.
   Stack read_leading_thread(const Memory& memory, int pid);
+
+  // Where the frames lie that it returned last.
+  [[nodiscard]] const std::vector<Address>& leading_frames() const { return leading_frames_; }
+
+  // One that need not be on a stack. `at_byte` is an instruction that it has since left.
+  std::optional<Frame> frame_at(const Memory& memory, Address frame, std::optional<Count> at_byte = {});
 
   // Whether a futex is part of the GIL. Known after a read, from 3.7.
   [[nodiscard]] bool is_gil(Address futex) const { return futex - gil_ < gil_size_; }
@@ -57,12 +65,13 @@ class PythonReader {
                     PythonStacks& stacks);
   std::optional<PythonStack> walk(const Memory& memory, Address thread, int& pauses_left);
   std::optional<PythonStack> walk_once(const Memory& memory, Address thread, bool& ends_in_generator);
-  std::optional<Frame> read_frame(const Memory& memory, std::string_view frame, bool& is_generator);
+  std::optional<Frame> read_frame(const Memory& memory, std::string_view frame, bool& is_generator, std::optional<Count> at_byte = {});
 
   Interpreter interpreter_;
   PythonLayout layout_ = interpreter_.layout.value_or(PythonLayout{});
   std::map<Address, Code> codes_;
   std::optional<Address> mark_;
+  std::vector<Address> leading_frames_;
   Address main_thread_ = 0;
   Address gil_ = 0;
   Address gil_size_ = 0;

@@ -15,7 +15,7 @@
 
 namespace jobmedic {
 
-Apart start_apart(const char* name, const std::function<int(int)>& body) {
+Apart start_apart(const char* name, const std::function<int(int)>& body, const std::vector<int>& kept) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return {};
   Fd ours(ends[0]);
@@ -23,7 +23,7 @@ Apart start_apart(const char* name, const std::function<int(int)>& body) {
   const int pid = fork_helper(name, "", [&] {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (const int fd : open_descriptors()) {
-      if (fd != theirs.get()) ::close(fd);
+      if (fd != theirs.get() && std::ranges::count(kept, fd) == 0) ::close(fd);
     }
     take_stock_of_descriptors();
     write_all(open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "1000");

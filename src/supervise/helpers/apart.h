@@ -18,9 +18,9 @@ struct Apart {
   Fd answer;
 };
 
-// `body` gets the descriptor to answer on, and no other. The child is the kernel's first choice in an
+// `body` gets the descriptor to answer on, and no other but those in `kept`. The child is the kernel's first choice in an
 // out-of-memory kill, and dies with the calling thread. `pid` is -1 if it could not be started.
-Apart start_apart(const char* name, const std::function<int(int)>& body);
+Apart start_apart(const char* name, const std::function<int(int)>& body, const std::vector<int>& kept = {});
 
 // The whole answer; or nothing if it is late, and then the child is killed.
 std::optional<std::string> await_answer(const Apart& child, Millis patience);

@@ -1,6 +1,7 @@
 #include "supervise/job/channel.h"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -62,6 +63,7 @@ bool connect(Channel& channel, const struct stat& target) {
     channel.file = open_file("/proc/self/fd/" + std::to_string(fd), O_RDONLY);
     return static_cast<bool>(channel.file);
   }
+  channel.bell = Fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   const bool is_null = S_ISCHR(target.st_mode) && target.st_rdev == makedev(1, 3);
   const bool like_a_pipe = S_ISFIFO(target.st_mode) || S_ISSOCK(target.st_mode) || is_null;
   const bool opened = like_a_pipe ? open_pipe(channel) : ::isatty(fd) != 0 && open_pty(channel, target);

@@ -17,6 +17,7 @@ struct Channel {
   Fd file;
   bool is_terminal = false;
   Ring::Pointer ring;
+  Fd bell{};  // the relay rings it at a traceback, when the job may be about to end
 
   [[nodiscard]] int destination() const { return streams.front(); }
 

@@ -1,9 +1,11 @@
 #include "supervise/job/relay.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 #include <thread>
 
 #include "base/clock.h"
@@ -16,6 +18,7 @@ namespace {
 // More than a pipe can hold. A process that the job left behind may never stop writing.
 constexpr Bytes kMostToDrain = 1 * kMiB;
 constexpr Bytes kSmallRead = 16 * kKiB;
+constexpr std::string_view kTraceback = "Traceback (";
 constexpr auto kGather = 50us;
 
 // Out of the job's process group, so that a signal to the group leaves its last output to be delivered.
@@ -34,7 +37,7 @@ void gather_after_small_read(Stopwatch& since_last) {
 int copy_output(const Channel& channel, Link& front) {
   const int source = channel.relay_end.get();
   const int destination = channel.destination();
-  detach_keeping({source, destination, front.descriptor()});
+  detach_keeping({source, destination, front.descriptor(), channel.bell.get()});
   Stopwatch last_small_read;
   for (Bytes to_drain = 0;;) {
     std::array<pollfd, 3> watched{
@@ -49,6 +52,8 @@ int copy_output(const Channel& channel, Link& front) {
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) return 0;
     if (got > 0) {
       channel.ring->publish(static_cast<std::size_t>(got));
+      if (got < kSmallRead && ::memmem(space.data(), static_cast<std::size_t>(got), kTraceback.data(), kTraceback.size()) != nullptr)
+ ::eventfd_write(channel.bell.get(), 1);
       if (!write_all(destination, {space.data(), static_cast<std::size_t>(got)})) return 0;
     }
     if (got > 0 && got < kSmallRead && !channel.is_terminal) gather_after_small_read(last_small_read);

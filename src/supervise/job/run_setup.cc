@@ -43,7 +43,8 @@ RunStarted describe_run(const RunOptions& options, SecretMask& mask) {
   RunStarted run{.version = JOBMEDIC_VERSION,
                  .since_epoch = time_since_epoch(),
                  .stall_after = options.stall_after,
-                 .traced = options.trace};
+                 .traced = options.trace,
+ .inspected = options.inspect};
   run.id = make_run_id(run.since_epoch, ::getpid());
   // Several attempts may start within a second.
   if (options.attempts.size() > 1) run.id += fmt::format("{:02}", options.attempts.size());

@@ -39,6 +39,8 @@ struct RunOptions {
   // A notebook's kernel: SIGINT ends a cell and not the job, idleness is no stall, and the caller tells the
   // user.
   bool is_kernel = false;
+  bool inspect = false;
+  std::optional<Path> inspections{};  // where the hook of --inspect writes
 };
 
 // What is settled before the job starts. Each of our processes gets a copy by fork.

@@ -10,11 +10,14 @@
 #include <thread>
 
 #include "base/error.h"
+#include "diagnose/job/job_gpus.h"
 #include "diagnose/job/recovery.h"
 #include "diagnose/judge.h"
+#include "diagnose/memory/growth.h"
 #include "present/json.h"
 #include "probe/host/surroundings.h"
 #include "supervise/recorder/gpu_watch.h"
+#include "supervise/recorder/heap_watch.h"
 #include "supervise/recorder/inspection.h"
 #include "supervise/recorder/lookout.h"
 #include "supervise/recorder/output_feed.h"
@@ -27,6 +30,9 @@ namespace {
 
 constexpr Millis kLookInterval = 250ms;
 constexpr Millis kShortestWatch = 3200ms;
+constexpr Millis kBetweenWalks = 1200ms;
+constexpr Count kMostWalks = 5;
+constexpr Bytes kRiseWorthWaitingFor = 256 * kKiB;
 constexpr Bytes kLogTail = 16 * kKiB;
 constexpr std::size_t kMostLogs = 4;
 constexpr int kMostSampled = 8;
@@ -106,8 +112,9 @@ class Visit {
     tree_.disregard(gpus_.start(setup_->clock));
     for (bool last = false; !last;) {
       const Millis now = observe();
-      const bool clear =
-          steps_followed(timeline, start) || (now - start >= kShortestWatch && stall_at(timeline));
+      const bool is_growing = follow_growth(now);
+      const bool clear = (steps_followed(timeline, start) && !is_growing) ||
+                         (now - start >= kShortestWatch && stall_at(timeline));
       last = clear || now - start >= duration || timeline.root_end() != nullptr;
       lookout_.look(now, {.open_line = feed_.open_line()}, last);
       if (!last) std::this_thread::sleep_for(kLookInterval);
@@ -117,6 +124,32 @@ class Visit {
   }
 
  private:
+  // Walks the heap of a program whose memory rises. Returns whether more walks are to come.
+  bool follow_growth(Millis now) {
+    const Timeline& timeline = journal_.timeline();
+    const ProcessSeen* program = leading_program(timeline, timeline.samples.back());
+    if (program == nullptr) return false;
+    const auto use_in = [&](const Sample& sample) {
+      const auto usage = std::ranges::find(sample.processes, program->id, &Usage::id);
+      const GpuSample* gpus = timeline.gpus_at(sample.time);
+      Bytes used = usage != sample.processes.end() ? usage->memory : 0;
+      for (const GpuUse& use : gpus != nullptr ? devices_in_use(timeline, *gpus) : std::vector<GpuUse>{}) used += use.own;
+      return used;
+    };
+    const Sample* earlier = timeline.sample_at(now - 2 * kBetweenWalks);
+    const bool rises = use_in(timeline.samples.back()) - use_in(earlier != nullptr ? *earlier : timeline.samples.front()) >= kRiseWorthWaitingFor;
+    Events events;
+    const bool is_walking = heaps_.collect(now, events);
+    const bool wants_more = rises && walks_ < kMostWalks && !pythons_.last_stack(program->id).empty();
+    if (!is_walking && wants_more && now - walked_at_ >= kBetweenWalks) {
+      heaps_.walk(timeline, *program, walked_at_ = now, events);
+      ++walks_;
+    }
+    if (auto forecast = forecast_memory(timeline)) events.emplace_back(std::move(*forecast));
+    commit(std::move(events));
+    return is_walking || wants_more;
+  }
+
   Millis observe() {
     const Millis now = std::max(setup_->clock.elapsed(), journal_.timeline().latest_time() + 1ms);
     Events events;
@@ -158,6 +191,9 @@ class Visit {
   SpawnedRanks spawned_ranks_;
   PhaseWatch phases_;
   SettingsWatch settings_;
+  HeapWatch heaps_{pythons_, tree_};
+  Millis walked_at_ = -1h;
+  Count walks_ = 0;
 };
 
 }  // namespace

@@ -1,9 +1,13 @@
 #include "supervise/recorder/lookout.h"
 
+#include <ranges>
+
 #include "base/clock.h"
+#include "diagnose/stalls/flood.h"
 #include "diagnose/stalls/lead.h"
 #include "diagnose/stalls/look_schedule.h"
 #include "diagnose/stalls/withdrawal.h"
+#include "probe/files/open_files.h"
 #include "probe/threads/stack_copier.h"
 #include "record/headroom.h"
 #include "supervise/helpers/native_stacks.h"
@@ -12,6 +16,7 @@ namespace jobmedic {
 namespace {
 
 constexpr Bytes kMostCopiedInALook = 16 * kMiB;
+constexpr int kMostNamedCulprits = 4;
 constexpr Millis kSecondLookAfter = 240ms;
 constexpr Millis kFirstSamplePause = 2s;
 constexpr Millis kLongestSamplePause = 10min;
@@ -73,6 +78,7 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   survey.open_line = known.open_line;
   survey.shell_knows = known.shell_knows;
   survey.outlasted = outlasted_;
+  survey.flood = find_flood(timeline, now);
   mark_step_makers(survey);
   Stall stall = assess(timeline, survey);
   budget_.spend(now, thread_cpu_time() - started);
@@ -99,6 +105,7 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   if (!recorded_.due) stalled_since_ = now - stall.blockage->held;
   recorded_ = standing;
   if (stall.due || record_anyway) {
+    name_culprits(*stall.blockage, survey);
     Bytes allowance = std::min(kMostCopiedInALook, room_left(timeline) / 8);
     unfinished_.clear();
     for (const auto& subject : tree_->subjects()) {
@@ -109,6 +116,20 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   }
   record(std::move(survey));
   return true;
+}
+
+// What is too dear for every look: the variables, and who has a file locked.
+void Lookout::name_culprits(const Blockage& blockage, Survey& survey) {
+  std::set<int> suspects{blockage.lead.view->pid};
+  for (const Actor& culprit : blockage.culprits | std::views::take(kMostNamedCulprits)) suspects.insert(culprit.view->pid);
+  for (ProcessView& process : survey.processes) {
+    if (!suspects.contains(process.pid)) continue;
+    add_locals(process, pythons_->reader({process.id, process.pid}, survey.time));
+    for (ThreadView& thread : process.threads) {
+      if (thread.wait.kind == WaitKind::file_lock) thread.wait.locker = find_locker(thread.wait.object, process.pid);
+      if (thread.calls && blockage.root == Root::polled_lock) thread.calls->locker = find_locker(thread.calls->path, process.pid);
+    }
+  }
 }
 
 void Lookout::mark_step_makers(Survey& survey) {

@@ -44,6 +44,7 @@ class Lookout {
   };
 
   void follow_steps(Millis now);
+  void name_culprits(const Blockage& blockage, Survey& survey);
   void mark_step_makers(Survey& survey);
   bool catch_training(const Stall& stall, Survey& survey);
   [[nodiscard]] bool is_news(const Survey& survey, const Stall& stall, const Standing& standing) const;

@@ -1,6 +1,7 @@
 #include "supervise/recorder/recorder.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,7 +25,7 @@ constexpr Millis kGrace = 5s;
 constexpr Millis kLongestSave = 5min;
 constexpr Millis kFrozenAfter = 3s;
 constexpr Millis kLongestExit = 500ms;
-constexpr Millis kSetUpTime = 30ms;  // no Python has a stack sooner
+constexpr Millis kDeafAfterBell = 1s;  // a flood of tracebacks must not keep waking us
 
 Outcome conclude(const RunSetup& setup, Journal& journal, OutputFeed& feed, FileFeed* files,
                  Reporter& reporter) {
@@ -120,6 +121,10 @@ std::vector<int> Recorder::wait_for_tick() {
   std::vector<pollfd> watched{{inbox_->descriptor(), POLLIN, 0}};
   for (const int descriptor : tree_.end_descriptors()) watched.push_back({descriptor, POLLIN, 0});
   const Millis now = setup_->clock.elapsed();
+  watched.push_back({heaps_.descriptor(), POLLIN, 0});
+  for (const Channel& channel : setup_->channels) {
+    if (now - rung_at_ >= kDeafAfterBell) watched.push_back({channel.bell.get(), POLLIN, 0});
+  }
   const Millis due = ticked_at_ + pace_.until_next_tick(now);
   ::poll(watched.data(), watched.size(), static_cast<int>(std::max(due - now, 0ms).count()));
   // If we were suspended, as by `scontrol suspend` or `docker pause`, so was the job.
@@ -151,6 +156,7 @@ void Recorder::tick(const std::vector<int>& ready) {
   if (!dead.empty()) pace_.tree_changed(now);
 
   glance(now, events);
+  answer_bells(ready, now, events);
   // The victim's cgroup is known only until it is buried, and may be removed soon after.
   const bool suspicious =
       std::ranges::any_of(dead, [](const Reaped& reaped) { return reaped.wait_status != 0; });
@@ -175,9 +181,30 @@ void Recorder::tick(const std::vector<int>& ready) {
   });
   commit(std::move(events), now);
   watch_gpus(now, suspicious || gpu_error);
+  look_inside(now);
   const Cost cost = thread_cpu_time() - started;
   pace_.ticked(now, cost);
   rest_ = dead.empty() ? 0ms : std::min(std::chrono::duration_cast<Millis>(cost * 4), 50ms);
+}
+
+void Recorder::answer_bells(const std::vector<int>& ready, Millis now, Events& events) {
+  for (const Channel& channel : setup_->channels) {
+    eventfd_t rings = 0;
+    if (std::ranges::count(ready, channel.bell.get()) == 0 || ::eventfd_read(channel.bell.get(), &rings) != 0) continue;
+    rung_at_ = now;
+    // Its workers may be too young to have been met.
+    if (tree_.may_have_grown()) tree_.discover(now, events);
+    commit(std::exchange(events, {}), now);
+    file_use_.look_at_error(journal_.timeline(), now, events);
+  }
+}
+
+void Recorder::look_inside(Millis now) {
+  Events events;
+  heaps_.update(journal_.timeline(), now, events);
+  file_use_.update(journal_.timeline(), now, events);
+  hook_.read(now, events);
+  if (!events.empty()) commit(std::move(events), now);
 }
 
 void Recorder::note_signals(std::vector<SignalReceived> signals, Millis now, Events& events) {
@@ -237,27 +264,11 @@ void Recorder::sample(Millis now, Events& events) {
   if (std::exchange(short_of_memory_, short_now) != short_now &&
       setup_->header.platform == Platform::kubernetes)
     judged_at_ = -1h;
-  sample_places(sample);
+  places_.update(journal_.timeline(), pythons_, sample);
   pythons_.note_activities(sample);
   phases_.note_stack(journal_.timeline(), sample, pythons_);
   feed_.expect(phases_.on_stack());
   events.emplace_back(std::move(sample));
-}
-
-// The largest processes come first, and they are the ones that get killed.
-void Recorder::sample_places(Sample& sample) {
-  for (const auto& usage : sample.processes) {
-    const Process* process = journal_.timeline().find(usage.id);
-    if (!places_budget_.allows(sample.time)) break;
-    if (process == nullptr || sample.time - process->seen.time < kSetUpTime ||
-        is_one_of(process->seen.role, {Role::shell, Role::helper}))
-      continue;
-    const auto started = thread_cpu_time();
-    const Stack* stack = pythons_.sample({usage.id, process->seen.pid}, sample.time);
-    if (stack != nullptr && &usage == sample.processes.data())
-      sample.place_of_largest = *deciding_frame(*stack);
-    places_budget_.spend(sample.time, thread_cpu_time() - started);
-  }
 }
 
 void Recorder::read_output(Millis now, bool urgent, Events& events) {

@@ -7,12 +7,16 @@
 #include "supervise/recorder/crash_desk.h"
 #include "supervise/recorder/errands.h"
 #include "supervise/recorder/file_feed.h"
+#include "supervise/recorder/file_use_watch.h"
 #include "supervise/recorder/gpu_watch.h"
+#include "supervise/recorder/heap_watch.h"
+#include "supervise/recorder/hook_feed.h"
 #include "supervise/recorder/inbox.h"
 #include "supervise/recorder/lookout.h"
 #include "supervise/recorder/output_feed.h"
 #include "supervise/recorder/pace.h"
 #include "supervise/recorder/phase_watch.h"
+#include "supervise/recorder/place_watch.h"
 #include "supervise/recorder/reporter.h"
 #include "supervise/recorder/settings_watch.h"
 #include "supervise/recorder/spawned_ranks.h"
@@ -34,8 +38,9 @@ class Recorder {
   void tick(const std::vector<int>& ready);
   std::vector<int> wait_for_tick();
   void glance(Millis now, Events& events);
+  void answer_bells(const std::vector<int>& ready, Millis now, Events& events);
+  void look_inside(Millis now);
   void sample(Millis now, Events& events);
-  void sample_places(Sample& sample);
   void read_output(Millis now, bool urgent, Events& events);
   bool follow_leads(const Events& events);
   void watch_gpus(Millis now, bool failing);
@@ -60,19 +65,23 @@ class Recorder {
   TraitWatch traits_;
   PhaseWatch phases_;
   SettingsWatch settings_;
+  PlaceWatch places_;
+  HeapWatch heaps_{pythons_, tree_};
+  FileUseWatch file_use_;
+  HookFeed hook_{setup_->options.inspections};
 
   std::set<std::string> sampled_groups_;
   Pace pace_;
   CpuBudget discovery_budget_{400, 30ms};
   CpuBudget output_budget_{20, 300ms};
   CpuBudget survey_budget_{400, 20ms};
-  CpuBudget places_budget_{2000, 60ms};
   Millis rest_{};
   Millis ticked_at_{};
   Millis frozen_until_{};
   Millis judged_at_{};
   Millis eventful_until_{};
   Millis forecast_at_{};
+  Millis rung_at_ = -1h;
   Count steps_ = 0;
   bool asked_slurm_ = false;
   bool short_of_memory_ = false;

@@ -1,0 +1,113 @@
+#include "probe/objects/introspector.h"
+
+#include "catalogue/known_frames.h"
+#include "stacks/objects/locals.h"
+#include "stacks/objects/operations.h"
+#include "stacks/objects/tasks.h"
+
+namespace jobmedic {
+namespace {
+
+constexpr Millis kWorthAGlimpse = 700ms;
+constexpr std::size_t kMostRememberedThreads = 256;
+constexpr int kMostWithLocals = 8;
+
+bool stays_at_lock(const ThreadView& thread) {
+  return is_one_of(thread.wait.kind, {WaitKind::lock, WaitKind::semaphore}) && !thread.wait.timed &&
+         thread.still >= kWorthAGlimpse && !thread.stack.empty();
+}
+
+bool stays_busy(const ThreadView& thread) { return std::min(thread.busy, thread.pinned) >= kWorthAGlimpse && !thread.stack.empty(); }
+
+bool idles_in_event_loop(const ThreadView& thread) {
+  return thread.calm >= kWorthAGlimpse && is_one_of(thread.wait.kind, {WaitKind::events, WaitKind::socket, WaitKind::pipe_read}) &&
+         outermost_meaning(thread.stack, FrameMeaning::event_loop) != nullptr && thread.stack.back().is_in_library();
+}
+
+bool is_in_rendezvous(const ThreadView& thread) { return outermost_meaning(thread.stack, FrameMeaning::rendezvous) != nullptr; }
+
+// A condition's wait lets go of its lock, inside the `with`.
+bool has_let_go(const Stack& frames) {
+  return std::ranges::any_of(frames, [](const Frame& frame) {
+    return frame.function == "wait" && is_one_of<std::string_view>(base_name(frame.file), {"threading.py", "synchronize.py"});
+  });
+}
+
+void find_taker(ObjectReader& objects, const PythonStacks& stacks, const ProcessView& process, ThreadView& waiter) {
+  const Address lock = lock_being_taken(objects, stacks.at(waiter.tid).addresses.back());
+  if (lock == 0) return;
+  for (const auto& [tid, stack] : stacks) {
+    const Stack frames = stack.frames();
+    if (has_let_go(frames)) continue;
+    // A `with` that is still being entered has its __exit__ ready.
+    const auto thread = std::ranges::find(process.threads, tid, &ThreadView::tid);
+    const bool is_entering = thread != process.threads.end() && thread->wait.object == waiter.wait.object;
+    const std::size_t entering = frames.back().function == "__enter__" ? 2 : 1;
+    const std::size_t first = frames.size() - since_fork(frames).size();
+    for (std::size_t at = first; at + (is_entering ? entering : 0) < frames.size(); ++at) {
+      if (!is_within_with(objects, stack.addresses[at], lock)) continue;
+      waiter.wait.taken_by = tid;
+      waiter.wait.taken_in = *deciding_frame(std::span(frames).first(at + 1));
+      return;
+    }
+  }
+}
+
+Meeting meeting_of(ObjectReader& objects, const PythonStack& stack) {
+  Meeting meeting;
+  for (std::size_t at = 0; const Frame& frame : stack.frames()) {
+    if (means(frame, FrameMeaning::rendezvous)) read_meeting(objects, stack.addresses[at], meeting);
+    ++at;
+  }
+  return meeting;
+}
+
+}  // namespace
+
+void Introspector::add_to(ProcessView& process, PythonReader* python, Millis now) {
+  if (memories_.size() > kMostRememberedThreads) memories_.clear();
+  std::optional<Glimpse> glimpse;
+  PythonStacks stacks;
+  for (ThreadView& thread : process.threads) {
+    if (is_in_rendezvous(thread)) thread.meeting.emplace();
+    const bool is_telling = stays_at_lock(thread) || stays_busy(thread) || idles_in_event_loop(thread) || thread.meeting;
+    if (!is_telling || !has_objects(python)) continue;
+    if (!glimpse) {
+      glimpse.emplace(process.pid, *python);
+      stacks = ThreadList(process.pid).read_python(python);
+    }
+    const auto stack = stacks.find(thread.tid);
+    if (stack == stacks.end()) continue;
+    ObjectReader& objects = glimpse->objects;
+    Remembered& known = memories_[{process.pid, thread.tid}];
+    if (thread.meeting) thread.meeting = meeting_of(objects, stack->second);
+    if (stays_at_lock(thread)) find_taker(objects, stacks, process, thread);
+    if (std::size_t match = 1; stays_busy(thread)) {
+      thread.matching = find_matching(objects, stack->second.addresses.back(), match);
+      if (std::exchange(known.match, match) != match) known.matching_since = now;
+      if (thread.matching) thread.matching->lasted = std::min(now - known.matching_since, thread.pinned);
+    }
+    if (!idles_in_event_loop(thread)) continue;
+    if (!known.tasks_read_at || now - *known.tasks_read_at > std::max(thread.still, thread.calm / 2)) {
+      known.tasks = read_tasks(objects, *python, stack->second.addresses);
+      known.tasks_read_at = now;
+    }
+    thread.tasks = known.tasks;
+  }
+}
+
+void add_locals(ProcessView& process, PythonReader* python, std::optional<int> only) {
+  if (!has_objects(python)) return;
+  Glimpse glimpse(process.pid, *python);
+  const PythonStacks stacks = ThreadList(process.pid).read_python(python);
+  int taken = 0;
+  for (ThreadView& thread : process.threads) {
+    const auto stack = stacks.find(thread.tid);
+    if (stack == stacks.end() || only.value_or(thread.tid) != thread.tid) continue;
+    const Stack frames = stack->second.frames();
+    const bool is_at_work = only || thread.busy > 0ms || !deciding_frame(frames)->is_in_library();
+    if (is_at_work && taken++ < kMostWithLocals) thread.locals = read_telling_locals(glimpse.objects, frames, stack->second.addresses);
+  }
+}
+
+}  // namespace jobmedic

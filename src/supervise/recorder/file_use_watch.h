@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "record/timeline.h"
+#include "supervise/recorder/pace.h"
+
+namespace jobmedic {
+
+// Notes the files that a failure will not name: one whose offset forked workers share, and one that is
+// mapped while its disk fills.
+class FileUseWatch {
+ public:
+  // For each sample.
+  void update(const Timeline& timeline, Millis now, Events& events);
+
+  // The moment that a traceback is printed, since the program may be gone in the next.
+  void look_at_error(const Timeline& timeline, Millis now, Events& events);
+
+ private:
+  void look_for_shared(const Timeline& timeline, bool at_error, Millis now, Events& events);
+  void look_for_mapped(const Timeline& timeline, Events& events);
+
+  std::map<std::string, Count> offsets_;  // by path
+  std::map<std::string, Bytes> free_;     // by mount
+  CpuBudget budget_{4000, 20ms};
+  CpuBudget mapping_budget_{1000, 100ms};
+  Millis sampled_at_ = -1h;
+};
+
+}  // namespace jobmedic
