@@ -14,18 +14,10 @@ bool was_seen(std::unordered_set<std::size_t>& seen, std::size_t hash) {
   return !seen.insert(hash).second;
 }
 
-std::size_t hash_without_numbers(std::string_view line) {
-  std::size_t hash = 0;
-  for (const char c : line) {
-    if (!is_digit(c)) hash = hash * 1099511628211U + static_cast<unsigned char>(c);
-  }
-  return hash;
-}
-
 // "12 failed" and "errors: 0" are a tally, and so progress.
 bool is_complaint(std::string_view line) {
   static const RE2 kComplaint(
-      R"((?i)\b(?:wait(?:ing|ed)|retry|retrying|lock|skipping|failed|cannot|could not|unable|error)\b|^Process \S+:$|)"
+      R"((?i)\b(?:wait(?:ing|ed)|retry|retrying|lock|skipping|failed|cannot|could not|unable|error)\b|^Process \S+:$|^Traceback |)"
       "^Exception in thread|等待|重试|失败|跳过");
   static const RE2 kTally(R"((?i)(?:^|[\s,(])\d+ (?:failed|error|waiting)\b|(?:failed|error|waiting|失败|跳过) ?[:=：]? ?\d+(?:[\s,;)]|$))");
   return holds(line, kComplaint) && !holds(line, kTally);
@@ -35,8 +27,7 @@ bool is_complaint(std::string_view line) {
 
 bool Repetition::repeats(std::string_view line, bool is_of_an_error) {
   line = line.substr(0, kLongestCompared);
-  if (was_seen(shapes_, hash_without_numbers(line)) && (is_of_an_error || is_complaint(line))) return true;
-  return was_seen(lines_, std::hash<std::string_view>{}(line));
+  return is_of_an_error || is_complaint(line) || was_seen(lines_, std::hash<std::string_view>{}(line));
 }
 
 }  // namespace jobmedic

@@ -252,7 +252,7 @@ struct Progress {
   bool last_line_is_step = false;  // or a progress bar has moved since
   Millis longest_pause{};          // between two steps; until there are any, between two lines
   std::optional<TrainingCount> training{};
-  std::optional<Millis> repeats_since{};  // every line since then has only repeated an earlier one
+  std::optional<Millis> repeats_since{};  // every line since then has only complained, or come before
 };
 
 // Who printed a traceback, going by the line before it.

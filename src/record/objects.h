@@ -62,6 +62,7 @@ struct Hoard {
   std::string owner{};           // the type of what has that as an attribute
   std::string item{};            // the type of what weighs most in it
   Count items = 0;
+  std::uint64_t address = 0;  // the same at each walk, where the path may not be
   Count gained_items = 0;
   Count gained = 0;        // in the unit of `weight`
   bool was_there = false;  // at the earlier walk
@@ -82,7 +83,7 @@ template <class F> void fields(Meeting& e, F f) {
 template <class F> void fields(Hoard& e, F f) {
   f("weight", e.weight); f("path", e.path); f("frame", e.frame); f("type", e.type); f("owner", e.owner);
   f("item", e.item); f("items", e.items); f("gained_items", e.gained_items); f("gained", e.gained);
-  f("was_there", e.was_there);
+  f("was_there", e.was_there); f("address", e.address);
 }
 // clang-format on
 

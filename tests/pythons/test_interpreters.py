@@ -11,7 +11,8 @@ import pytest
 from support.harness import BINARY, ROOT, stalling, wait_for
 from support.limits import with_mounts
 
-CONDA = sorted(Path(os.environ["PYTHONS"]).glob("*/bin/python"))
+CONDA = sorted(Path(os.environ["PYTHONS"]).glob("3.*/bin/python"))
+PYTHON_2 = [*Path(os.environ["PYTHONS"]).glob("2.7/bin/python"), *Path.home().glob(".pyenv/versions/2.7*/bin/python")]
 OTHERS = [Path("/usr/bin/python3"), *Path.home().glob(".pyenv/versions/3.*/bin/python")]
 OTHERS += Path.home().glob(".local/share/uv/python/cpython-3.*/bin/python3")
 every_python = pytest.mark.parametrize(
@@ -41,12 +42,12 @@ def python_part(stacks):
 
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 def test_every_supported_version_is_here():
-    assert {f"3.{minor}" for minor in range(6, 15)} | {"3.13t", "3.14t"} <= {path.parts[-3] for path in CONDA}
+    assert {f"3.{minor}" for minor in range(6, 16)} | {"3.13t", "3.14t"} <= {path.parts[-3] for path in CONDA}
 
 
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 def test_the_committed_layouts_are_those_of_the_headers():
-    generated = subprocess.check_output(["python3", ROOT / "scripts/python_layouts.py", *CONDA], text=True)
+    generated = subprocess.check_output(["python3", ROOT / "scripts/python_layouts.py", PYTHON_2[0], *CONDA], text=True)
     assert generated == (ROOT / "src/stacks/python/python_layouts.inc").read_text()
 
 
@@ -98,10 +99,9 @@ def test_a_lock_inherited_over_fork(medic, python):
     result.expect("hang.deadlock", "tokenise (stalls.py:", "forked")
 
 
-def test_python_2_is_named_as_unsupported(medic):
-    old = next(Path.home().glob(".pyenv/versions/2.7*/bin/python"), None) or shutil.which("python2")
-    if not old:
-        pytest.skip("needs Python 2")
-    process = medic.spawn([old, "-uc", "import time; print 1; time.sleep(600)"])
+@pytest.mark.parametrize("python", PYTHON_2, ids=lambda path: "-".join(path.parts[-4:-2]))
+def test_python_2(medic, python):
+    code = "import time\ndef read(wait):\n    x = 1" + "\n" * 200 + "    print 'here'; wait(600)\nread(time.sleep)\n"
+    process = medic.spawn([python, "-u", script := medic.file("train.py", code)])
     process.stdout.readline()
-    assert "is not CPython 3.6 to 3.14" in medic.call("stacks", process.pid).stdout
+    assert python_part(stacks_of(process.pid)) == [[["read", script, 203], ["<module>", script, 204]]]

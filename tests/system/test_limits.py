@@ -135,3 +135,18 @@ def test_the_file_size_limit(medic):
     job = medic.script("ulimit -c 0; ulimit -f 100", "sleep 0.1", "exec head -c 1M /dev/zero >big")
     medic.run(job).expect("host.disk-full", "ulimit -f")
     assert os.path.getsize(medic.folder / "big") == 102400
+
+
+def test_the_mapped_file_that_fills_a_disk_is_named(medic):
+    (medic.folder / "out").mkdir()
+    code = """
+        import mmap, time
+        with open("out/features.bin", "w+b") as file:
+            file.truncate(64 << 20)
+            features = mmap.mmap(file.fileno(), 0)
+        for at in range(0, 64 << 20, 1 << 18):
+            features[at : at + (1 << 18)] = bytes(1 << 18)
+            time.sleep(0.06)
+    """
+    result = medic.run(python(code), under=small_tmpfs(medic.folder / "out", 8))
+    result.expect("host.disk-full", "it had mapped", "out/features.bin")

@@ -116,7 +116,7 @@ void add_variables(const Diagnosis& diagnosis, Verdict& verdict) {
     const auto place = static_cast<std::ptrdiff_t>(std::min(kPlaceOfVariables, verdict.evidence.size()));
     verdict.evidence.insert(verdict.evidence.begin() + place, std::move(*note));
     if (auto fix = advise_on_sample(finding, *locals)) {
-      std::erase_if(verdict.fixes, [](const Note& other) { return is_one_of<std::string_view>(other.message.id, {"fix.find-bad-sample", "fix.spike"}); });
+      std::erase_if(verdict.fixes, [](const Note& other) { return is_one_of<std::string_view>(other.message.id, {"fix.find-bad-sample", "fix.verify-images", "fix.spike"}); });
       // A batch size that the job names is the surer thing to change.
       const bool after_setting = finding.cause == cause::kOom && !verdict.settings.empty() && !verdict.fixes.empty();
       verdict.fixes.insert(verdict.fixes.begin() + (after_setting ? 1 : 0), std::move(*fix));

@@ -40,13 +40,15 @@ Count steps_of_training(const Timeline& timeline, const HeapGrowth& growth) {
   return before && after ? after->done - before->done : 0;
 }
 
+bool is_same_hoard(const Hoard& one, const Hoard& other) { return one.path == other.path || one.address == other.address; }
+
 // A step's own activations are there at one walk and gone at the next. What leaks gains at each.
 std::vector<Leak::Share> shares_of(const Timeline& timeline, const Walks& walks, Weight weight, bool on_device) {
   std::vector<Leak::Share> shares;
   for (const HeapGrowth* growth : walks) {
     for (const Hoard& hoard : growth->hoards) {
       if (hoard.weight != weight || !hoard.was_there) continue;
-      auto share = std::ranges::find_if(shares, [&](const Leak::Share& other) { return other.hoard->path == hoard.path; });
+      auto share = std::ranges::find_if(shares, [&](const Leak::Share& other) { return is_same_hoard(*other.hoard, hoard); });
       if (share == shares.end()) share = shares.insert(share, {&hoard});
       share->gained += hoard.gained;
       share->gained_items += hoard.gained_items;
@@ -57,7 +59,7 @@ std::vector<Leak::Share> shares_of(const Timeline& timeline, const Walks& walks,
     }
   }
   std::erase_if(shares, [&](const Leak::Share& share) {
-    const bool gained_many = share.gained_items >= kFewestUnmeasured && std::ranges::count(walks.front()->hoards, share.hoard->path, &Hoard::path) > 0;
+    const bool gained_many = share.gained_items >= kFewestUnmeasured && std::ranges::any_of(walks.front()->hoards, [&](const Hoard& hoard) { return &hoard == share.hoard; });
     return share.walks < 2 && !gained_many;
   });
   std::ranges::stable_sort(shares, std::greater{}, &Leak::Share::gained);

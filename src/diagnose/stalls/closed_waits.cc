@@ -11,6 +11,14 @@ namespace {
 
 using enum WaitKind;
 
+constexpr Count kUsualQueue = 16;
+
+bool takes_from_queue(const Actor& actor) {
+  return std::ranges::any_of(actor.stack(), [](const Frame& frame) {
+    return frame.function == "get" && base_name(frame.file).starts_with("queue");
+  });
+}
+
 // Queues and pools are built of semaphores too, so one is a lock only if the job's own code takes it.
 bool takes_semaphore_itself(const Actor& actor) {
   const Frame* frame = actor.waits_for({semaphore}) ? innermost_python_frame(actor.stack()) : nullptr;
@@ -68,7 +76,6 @@ std::optional<Death> find_missing_worker(const Scene& scene) {
 
 // A lead that sleeps in a loop may be pausing for reasons of its own, long after it got over the death.
 bool polls_for_the_dead(const Scene& scene, const Death& death, const Actors& workers) {
-  constexpr Count kUsualQueue = 16;
   const Count since = steps_between(scene.timeline, death.end.time, scene.survey.time);
   const bool was_at_work = steps_between(scene.timeline, 0ms, death.end.time) > 0 || since == 0;
   return ((death.is_violent() || death.raised_own_error()) && was_at_work && since <= kUsualQueue) ||
@@ -108,6 +115,15 @@ Root kind_of_deadlock(const Scene& scene, const Actors& waiters) {
 
 }  // namespace
 
+// The steps stopped as soon as what it had queued was used up, at a wait that only a thread can end.
+bool awaits_dead_thread(const Scene& scene, const Blockage& blockage) {
+  const auto& death = blockage.death;
+  const Actor& lead = scene.lead;
+  return death && death->process.id == lead.process->id && lead.waits_for({condition, lock}) &&
+         (takes_from_queue(lead) || !lead.wait().timed) &&
+         steps_between(scene.timeline, death->end.time, scene.survey.time) <= kUsualQueue;
+}
+
 MaybeBlockage find_death(const Scene& scene) {
   auto death = find_missing_worker(scene);
   if (!death) return std::nullopt;
@@ -130,6 +146,7 @@ MaybeBlockage find_death(const Scene& scene) {
   found.others = those(workers, [](const Actor& actor) { return actor.waits_for({semaphore}); });
   found.closed = found.doubt == Doubt::slight && scene.is_closed(workers);
   found.death = std::move(death);
+  if (!plain && awaits_dead_thread(scene, found)) found.doubt = scene.unless_hopeful(Doubt::some, {});
   return found;
 }
 
@@ -162,10 +179,7 @@ MaybeBlockage find_closed_wait(const Scene& scene) {
   Blockage found = scene.blockage(root, Doubt::none, std::move(writers));
   found.others = those(scene.stuck, is_telling);
   found.closed = scene.is_closed(found.culprits);
-  const bool takes_from_queue = std::ranges::any_of(scene.lead.stack(), [](const Frame& frame) {
-    return frame.function == "get" && base_name(frame.file).starts_with("queue");
-  });
-  if (root == Root::nobody_left && takes_from_queue && found.others.size() == 1)
+  if (root == Root::nobody_left && takes_from_queue(scene.lead) && found.others.size() == 1)
     found.root = Root::no_producer;
   // A bystander may be the one that sets the event.
   if (!includes(scene.graph.stuck({}), scene.lead))

@@ -53,7 +53,7 @@ bool is_unplanned(const Scene& scene, const Blockage& blockage) {
   const bool in_lead = is_known && std::ranges::any_of(blockage.culprits, [&](const Actor& one) {
                          return one.view == lead.view;
                        });
-  if (blockage.root == Root::death) return lead.is_routine() || is_proven_death(blockage);
+  if (blockage.root == Root::death) return lead.is_routine() || is_proven_death(blockage) || awaits_dead_thread(scene, blockage);
   if (blockage.root == Root::stopped) return in_lead;
   if (!is_lock(blockage.root))
     return is_one_of(blockage.root, {Root::full_pipe, Root::prompt, Root::failing_files});

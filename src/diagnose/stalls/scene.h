@@ -39,6 +39,7 @@ void weigh_hopes(const Scene& scene, bool counting, Blockage& blockage);
 
 // closed_waits.cc and named_waits.cc: waits that the job cannot end.
 MaybeBlockage find_death(const Scene& scene);
+bool awaits_dead_thread(const Scene& scene, const Blockage& blockage);
 MaybeBlockage find_own_lock(const Scene& scene);
 MaybeBlockage find_lost_pool(const Scene& scene);
 MaybeBlockage find_dead_task(const Scene& scene);

@@ -43,7 +43,7 @@ class Tree {
   }
 
   [[nodiscard]] Hoard describe(std::uint32_t index, Weight weight) const {
-    Hoard hoard{.weight = weight, .item = heaviest_type(index, weight), .items = node(index).items};
+    Hoard hoard{.weight = weight, .item = heaviest_type(index, weight), .items = node(index).items, .address = node(index).address};
     // What lies inside a C object, such as the dict of an lru_cache, goes by that object's name.
     while (node(index).via == Via::unnamed && node(index).type != nullptr && node(node(index).parent).type != nullptr)
       index = node(index).parent;
@@ -108,9 +108,11 @@ class Comparison {
   [[nodiscard]] const Landmark* before(std::uint32_t index) const {
     const HeapNode& node = tree_->node(index);
     const auto fits = [&](auto found, const auto& all) { return found != all.end() && found->second->type == type_address(node); };
+    const auto same = by_address_.find(node.address);
+    const bool stays = node.type != nullptr && fits(same, by_address_);
+    if (stays && holds_items(node)) return same->second;
     if (const auto found = by_path_.find(node.path_hash); fits(found, by_path_)) return found->second;
-    const auto found = by_address_.find(node.address);
-    return node.type != nullptr && fits(found, by_address_) ? found->second : nullptr;
+    return stays ? same->second : nullptr;
   }
 
   [[nodiscard]] double gain(std::uint32_t index, Weight weight) const {
