@@ -74,6 +74,7 @@ python-layouts:
 	python3 scripts/python_layouts.py $(PYTHONS)/*/bin/python >src/stacks/python/python_layouts.inc
 
 test-frameworks: build $(VENV)/ready
+	cmake --build build -j $(JOBS) --target simulated_nvml
 	scripts/install-frameworks.sh $(FRAMEWORKS)
 	FRAMEWORKS=$(FRAMEWORKS) $(VENV)/bin/pytest tests/frameworks
 
@@ -110,6 +111,8 @@ bench: build $(VENV)/ready
 	python3 bench/logs.py build/jobmedic
 	python3 bench/merge.py build/jobmedic
 	python3 bench/stacks.py build/jobmedic $(VENV)/bin/py-spy $(FRAMEWORKS)/torch/bin/python
+	$(FRAMEWORKS)/torch/bin/python -m pip install --quiet memray==1.20.0
+	$(VENV)/bin/python bench/leaks.py build/jobmedic $(FRAMEWORKS)/torch/bin/python
 	$(VENV)/bin/python bench/data.py build/jobmedic
 	python3 bench/fit.py build/jobmedic $(FRAMEWORKS)
 

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from cgroup import memory_group
 from overhead import report
 
 MIB = 1 << 20
@@ -20,19 +21,9 @@ JOBS = TUNED_ON | HELD_OUT
 
 def run_in_cgroup(command: list[str], limit: int | None = None) -> tuple[int, str, int]:
     """The exit status, the output and the peak, in a new cgroup inside our own."""
-    entries = [entry.split(":", 2) for entry in Path("/proc/self/cgroup").read_text().splitlines()]
-    old = [path for _, controllers, path in entries if "memory" in controllers.split(",")]
-    group = Path("/sys/fs/cgroup" + ("/memory" + old[0] if old else entries[-1][2]), f"bench-{os.getpid()}")
-    group.mkdir()
-    try:
-        if limit:
-            (group / ("memory.limit_in_bytes" if old else "memory.max")).write_text(str(limit))
-        enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(group)]
+    with memory_group(limit) as (enter, peak):
         done = subprocess.run([*enter, *command], capture_output=True, text=True, check=False)
-        peak = int((group / ("memory.max_usage_in_bytes" if old else "memory.peak")).read_text())
-        return done.returncode, done.stdout, peak
-    finally:
-        group.rmdir()
+        return done.returncode, done.stdout, int(peak.read_text())
 
 
 def compare(binary: str, frameworks: Path, name: str, folder: Path) -> tuple[float, bool]:

@@ -31,8 +31,10 @@ std::string_view take_counted(std::string_view& rest, bool may_have_separator) {
 std::string legacy_part(std::string_view part) {
   if (contains(part, "closure$")) return "closure";
   if (part.starts_with("_$LT$")) part.remove_prefix(5);
-  if (const auto target = part.find("$u20$for$u20$"); target != std::string_view::npos) part.remove_prefix(target + 13);
-  while (part.starts_with('$') && part.find('$', 1) != std::string_view::npos) part.remove_prefix(part.find('$', 1) + 1);
+  if (const auto target = part.find("$u20$for$u20$"); target != std::string_view::npos)
+    part.remove_prefix(target + 13);
+  while (part.starts_with('$') && part.find('$', 1) != std::string_view::npos)
+    part.remove_prefix(part.find('$', 1) + 1);
   std::string name(part.substr(0, part.find('$')));
   std::ranges::replace(name, '.', ':');
   return name;
@@ -43,7 +45,9 @@ std::optional<std::string> legacy_path(std::string_view rest) {
   while (!rest.empty() && is_digit(rest.front())) {
     const auto part = take_counted(rest, false);
     if (rest.starts_with('E'))
-      return part.size() == kHashLength && part.starts_with('h') && parse_hex(part.substr(1)) ? std::optional(path) : std::nullopt;
+      return part.size() == kHashLength && part.starts_with('h') && parse_hex(part.substr(1))
+                 ? std::optional(path)
+                 : std::nullopt;
     path.append(path.empty() ? "" : "::").append(legacy_part(part));
   }
   return std::nullopt;
@@ -156,7 +160,7 @@ class PathReader {
     }
     const std::string found = item(depth);
     if (is_one_of(tag, {'X', 'Y'})) where = item(depth);
-    if (tag == 'I') skip_list(depth);
+    if (tag == 'I' && depth > 1) skip_list(depth);
     return found.empty() ? where : found;
   }
 

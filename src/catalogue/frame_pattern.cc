@@ -10,7 +10,8 @@ FramePattern FramePattern::read(const toml::table& table) {
 }
 
 bool FramePattern::fits(const Frame& frame) const {
-  return fits_any(frame.function, functions) && fits_any(frame.file.empty() && frame.module ? *frame.module : frame.file, files) &&
+  return fits_any(frame.function, functions) &&
+         fits_any(frame.file.empty() && frame.module ? *frame.module : frame.file, files) &&
          (!installed || *installed == frame.is_in_library());
 }
 

@@ -64,7 +64,7 @@ int run_command(RunArguments arguments) {
                      .signatures = rules_option(arguments.rules),
                      .notify = arguments.notify,
                      .metrics = arguments.metrics,
- .inspect = arguments.inspect};
+                     .inspect = arguments.inspect};
   if (arguments.notify && trim(*arguments.notify).empty()) throw Error("--notify needs a shell command");
   if (arguments.metrics && arguments.metrics->empty()) throw Error("--metrics needs a file");
   if (!options.kill_on_stall && on_stall != "report") {
@@ -75,7 +75,8 @@ int run_command(RunArguments arguments) {
   if (options.command.empty()) throw Error("no command to run; use: jobmedic run [options] -- COMMAND...");
   if (arguments.heal) return heal(std::move(options), heal_options(arguments.healing));
   std::optional<SignalGate> signals;
-  const JobEnd end = options.inspect ? supervise_with_hook(std::move(options), signals) : supervise(std::move(options), signals);
+  const JobEnd end = options.inspect ? supervise_with_hook(std::move(options), signals)
+                                     : supervise(std::move(options), signals);
   if (arguments.notify && end.record && signals) notify_of_end(*arguments.notify, *end.record, *signals);
   return end_like(end);
 }

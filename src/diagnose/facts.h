@@ -97,8 +97,8 @@ struct MemoryRunningOut {
   std::optional<Leak> leak{};
 };
 
-using Facts = std::variant<Printed, SaidToHang, Exited, Raised, SharedOffset, Crashed, Signalled, Dismissed, ReachedUlimit,
-                           CutOff, MemoryShortage, KilledEarlier, FullVolume, FailedVolume,
+using Facts = std::variant<Printed, SaidToHang, Exited, Raised, SharedOffset, Crashed, Signalled, Dismissed,
+                           ReachedUlimit, CutOff, MemoryShortage, KilledEarlier, FullVolume, FailedVolume,
                            DescriptorShortage, ThreadShortage, DeviceMemory, DeviceFault, DeviceHeat, Stalled,
                            LossFault, PassingNan, EarlierDeath, SurvivedError, MemoryRunningOut>;
 

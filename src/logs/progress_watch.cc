@@ -62,7 +62,8 @@ void ProgressWatch::report(Millis time, bool at_end, const Quoter& quoter, Event
   if (!std::exchange(changed_, false)) return;
   const bool stepped = std::exchange(steps_reported_, progress_.steps) != progress_.steps;
   // A bar or a row of dots ends no line.
-  if (std::exchange(lines_reported_, progress_.lines) == progress_.lines || stepped) progress_.repeats_since.reset();
+  if (std::exchange(lines_reported_, progress_.lines) == progress_.lines || stepped)
+    progress_.repeats_since.reset();
   if (progress_.steps <= 1 && progress_.time > 0ms)
     progress_.longest_pause = std::max(progress_.longest_pause, time - progress_.time);
   if (stepped && progress_.steps > 1) {

@@ -19,7 +19,8 @@ bool is_complaint(std::string_view line) {
   static const RE2 kComplaint(
       R"((?i)\b(?:wait(?:ing|ed)|retry|retrying|lock|skipping|failed|cannot|could not|unable|error)\b|^Process \S+:$|^Traceback |)"
       "^Exception in thread|等待|重试|失败|跳过");
-  static const RE2 kTally(R"((?i)(?:^|[\s,(])\d+ (?:failed|error|waiting)\b|(?:failed|error|waiting|失败|跳过) ?[:=：]? ?\d+(?:[\s,;)]|$))");
+  static const RE2 kTally(
+      R"((?i)(?:^|[\s,(])\d+ (?:failed|error|waiting)\b|(?:failed|error|waiting|失败|跳过) ?[:=：]? ?\d+(?:[\s,;)]|$))");
   return holds(line, kComplaint) && !holds(line, kTally);
 }
 

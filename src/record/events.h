@@ -397,7 +397,7 @@ enum class TraitKind : std::uint8_t {
   writes,      // the same, for a file of any other name
   logs_to,     // its steps and losses are read from the file in `name`
   sealed,      // it lacks the environment that it was given, which would carry a remedy; under --heal only
-  maps,  // it had the file in `name` mapped for writing, while the volume in `detail` filled
+  maps,        // it had the file in `name` mapped for writing
 };
 
 // Something that a process of the job was seen to be or do. One of each kind and name is kept.
@@ -428,9 +428,9 @@ struct HeapGrowth {
   Millis time{};
   ProcessId id = 0;
   Millis since{};
-  Bytes memory = 0;  // the process's rise since then
-  Bytes device = 0;  // the job's, on its GPUs
-  Bytes traced = 0;  // the part of `memory` that was found in objects
+  Bytes memory = 0;         // the process's rise since then
+  Bytes device = 0;         // the job's, on its GPUs
+  Bytes traced = 0;         // the part of `memory` that was found in objects
   bool everywhere = false;  // both walks went through the libraries too, and were whole
   std::vector<Hoard> hoards{};
   std::optional<Gap> gap{};  // why there was no walk
@@ -463,10 +463,10 @@ struct RunEnded {
 };
 
 // Each has a row in event_kinds.h, and its fields in event_fields.h.
-using Event =
-    std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress, Traceback,
-                 SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded, Backtrace, Survey, Crash,
-                 LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure, PhaseBegan, SettingsFile, HeapGrowth, Inspection, SharedFile>;
+using Event = std::variant<RunStarted, ProcessSeen, ProcessEnded, Sample, OomKills, SignalReceived, Progress,
+                           Traceback, SignatureMatch, MemoryForecast, Gap, StallKill, RunEnded, Backtrace,
+                           Survey, Crash, LossCurve, GpuSample, Xid, Dismissal, Trait, VolumeFailure,
+                           PhaseBegan, SettingsFile, HeapGrowth, Inspection, SharedFile>;
 using Events = std::vector<Event>;
 
 }  // namespace jobmedic

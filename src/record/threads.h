@@ -83,9 +83,9 @@ struct CallSample {
   Count failing_files = 0;  // how many different ones
   std::string path;         // of the failure seen most often
   std::string error;
-  bool missing = false;  // that error is ENOENT
-  bool circles = false;  // every file came round again
-  bool wrote = false;    // to anything but standard output and error
+  bool missing = false;            // that error is ENOENT
+  bool circles = false;            // every file came round again
+  bool wrote = false;              // to anything but standard output and error
   std::optional<Locker> locker{};  // of that file
 };
 

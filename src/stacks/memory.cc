@@ -81,7 +81,7 @@ Mappings parse_mappings(std::string_view text) {
                         .file_id = inode == "0" ? std::string() : fmt::format("{}:{}", device, inode),
                         .path = std::string(line),
                         .deleted = deleted,
- .writable = access[1] == 'w'});
+                        .writable = access[1] == 'w'});
   }
   return mappings;
 }

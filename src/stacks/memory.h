@@ -55,7 +55,8 @@ class LiveMemory : public Memory {
   int pid_;
 };
 
-// Through /proc/PID/mem, which keeps the rights of whoever opened it. Under Yama a helper has none of its own.
+// Through /proc/PID/mem, which keeps the rights of whoever opened it. Under Yama a helper has none of its
+// own.
 class OpenedMemory : public Memory {
  public:
   explicit OpenedMemory(int pid);

@@ -9,7 +9,13 @@ from paddle import inference, nn
 
 
 def load_predictor():
-    layers = [nn.Conv2D(3, 64, 3), nn.BatchNorm2D(64), nn.ReLU(), nn.Conv2D(64, 64, 3), nn.AdaptiveAvgPool2D(1)]
+    layers = [
+        nn.Conv2D(3, 64, 3),
+        nn.BatchNorm2D(64),
+        nn.ReLU(),
+        nn.Conv2D(64, 64, 3),
+        nn.AdaptiveAvgPool2D(1),
+    ]
     net = nn.Sequential(*layers)
     net.eval()
     paddle.jit.save(net, "model", [paddle.static.InputSpec([1, 3, None, None], "float32")])

@@ -19,7 +19,9 @@ from support.healing import heal
     ids=["outputs", "graphs", "arrays", "images", "paddle_tensors"],
 )
 def test_the_holder_of_a_leak(medic, memory_group, python, kind, holder, fix):
-    result = medic.run([python, str(HERE / "tensor_leaks.py"), kind], under=memory_group(700).enter, timeout=SLOW)
+    result = medic.run(
+        [python, str(HERE / "tensor_leaks.py"), kind], under=memory_group(700).enter, timeout=SLOW
+    )
     result.expect("host.oom", holder)
     assert fix in result.verdict["fixes"][0]["text"]
 
@@ -42,7 +44,9 @@ def test_a_server_is_killed_on_one_oversized_request(medic, memory_group):
 
 def test_a_server_is_refused_the_memory_for_one_request(medic):
     job = medic.script("ulimit -v 8000000", line(program("paddle_server.py", "8000")))
-    medic.run(job, flags=["--inspect"], timeout=SLOW).expect("host.oom", "picture = float32[1, 3, 6000, 8000]")
+    medic.run(job, flags=["--inspect"], timeout=SLOW).expect(
+        "host.oom", "picture = float32[1, 3, 6000, 8000]"
+    )
 
 
 def test_a_loader_worker_fails_on_a_picture(medic):

@@ -7,7 +7,7 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$root/build-fuzz
 seconds=${1:-60}
 targets=("${@:2}")
-[[ ${#targets[@]} -gt 0 ]] || targets=(text proc cgroup python core log record)
+[[ ${#targets[@]} -gt 0 ]] || targets=(text proc cgroup python objects core log record)
 
 if [[ ! -e $build/build.ninja ]]; then
   compiler=$(command -v clang++-22 clang++-19 clang++ | head -n 1 || true)

@@ -201,6 +201,7 @@ def main() -> None:
         "log": logs(),
         "record": records(jobmedic),
         "python": (bytes([1, 2, 3, layout]) for layout in range(16)),
+        "objects": (bytes([1, 2, 3, layout]) for layout in range(16)),
         "core": iter([core(program.read_bytes())]),
         "proc": proc_files(),
         "cgroup": cgroup_trees(),

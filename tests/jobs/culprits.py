@@ -71,7 +71,8 @@ def waits_for_its_turn():
 async def grade(requests):
     while True:
         sample, reply = await requests.get()
-        reply.set_result(sample["answer"])
+        answer = sample["answer"]
+        reply.set_result(answer)
 
 
 async def ask(requests, sample):
@@ -139,7 +140,9 @@ def loops_on_a_file():
 
 def everything_at_once():
     beside(callback_takes_lock)
-    beside(loops_slowly_on, pathlib.Path("shards") / "0023.txt", 23, {"name": "scan.png", "pixels": b"x" * 300})
+    beside(
+        loops_slowly_on, pathlib.Path("shards") / "0023.txt", 23, {"name": "scan.png", "pixels": b"x" * 300}
+    )
     task_dies()
 
 
@@ -149,7 +152,9 @@ def loops_slowly_on(path, index, sample):
 
 def warns_into_a_pipe():
     steps()
-    subprocess.Popen(["sh", "-c", "yes warning >&2; echo frame"], stdout=subprocess.PIPE, stderr=subprocess.PIPE).stdout.read()
+    subprocess.Popen(
+        ["sh", "-c", "yes warning >&2; echo frame"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ).stdout.read()
 
 
 def shared_mutex(holder_then):

@@ -138,7 +138,9 @@ class Index:
 def copying_workers(_):
     index = Index()
     time.sleep(1)
-    workers = [multiprocessing.get_context("fork").Process(target=index.read_all, daemon=True) for _ in range(4)]
+    workers = [
+        multiprocessing.get_context("fork").Process(target=index.read_all, daemon=True) for _ in range(4)
+    ]
     for worker in workers:
         worker.start()
     while all(worker.is_alive() for worker in workers):

@@ -12,7 +12,10 @@ from support.harness import BINARY, ROOT, stalling, wait_for
 from support.limits import with_mounts
 
 CONDA = sorted(Path(os.environ["PYTHONS"]).glob("3.*/bin/python"))
-PYTHON_2 = [*Path(os.environ["PYTHONS"]).glob("2.7/bin/python"), *Path.home().glob(".pyenv/versions/2.7*/bin/python")]
+PYTHON_2 = [
+    *Path(os.environ["PYTHONS"]).glob("2.7/bin/python"),
+    *Path.home().glob(".pyenv/versions/2.7*/bin/python"),
+]
 OTHERS = [Path("/usr/bin/python3"), *Path.home().glob(".pyenv/versions/3.*/bin/python")]
 OTHERS += Path.home().glob(".local/share/uv/python/cpython-3.*/bin/python3")
 every_python = pytest.mark.parametrize(
@@ -47,7 +50,9 @@ def test_every_supported_version_is_here():
 
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
 def test_the_committed_layouts_are_those_of_the_headers():
-    generated = subprocess.check_output(["python3", ROOT / "scripts/python_layouts.py", PYTHON_2[0], *CONDA], text=True)
+    generated = subprocess.check_output(
+        ["python3", ROOT / "scripts/python_layouts.py", PYTHON_2[0], *CONDA], text=True
+    )
     assert generated == (ROOT / "src/stacks/python/python_layouts.inc").read_text()
 
 
@@ -101,7 +106,11 @@ def test_a_lock_inherited_over_fork(medic, python):
 
 @pytest.mark.parametrize("python", PYTHON_2, ids=lambda path: "-".join(path.parts[-4:-2]))
 def test_python_2(medic, python):
-    code = "import time\ndef read(wait):\n    x = 1" + "\n" * 200 + "    print 'here'; wait(600)\nread(time.sleep)\n"
+    code = (
+        "import time\ndef read(wait):\n    x = 1"
+        + "\n" * 200
+        + "    print 'here'; wait(600)\nread(time.sleep)\n"
+    )
     process = medic.spawn([python, "-u", script := medic.file("train.py", code)])
     process.stdout.readline()
     assert python_part(stacks_of(process.pid)) == [[["read", script, 203], ["<module>", script, 204]]]

@@ -36,7 +36,7 @@ def test_the_holders_of_a_leak(medic, python):
     assert "`load` gains" in " ".join(note["text"] for note in verdict["evidence"])
     hoards = [event for event in events if event["kind"] == "growth"][-1]["hoards"]
     each = {hoard["path"]: round(hoard["gained"] / hoard["gained_items"] / (1 << 20), 1) for hoard in hoards}
-    assert each == {"load": 1.0, "trainer.callbacks[1].by_step": 0.5, "record.__closure__[0].cell_contents": 0.3}
+    assert each == {"load": 1.0, "trainer.callbacks[1].by_step": 0.5, "record.__closure__[0]": 0.3}
 
 
 @with_objects
@@ -48,12 +48,17 @@ def test_a_simple_queue(medic, python):
 @with_objects
 def test_locks_tasks_and_variables(medic, python):
     _, events = attach(medic, python, "culprits.py", "everything_at_once", "--for", "3s")
-    loop, locker, reader = [event for event in events if event["kind"] == "survey"][-1]["processes"][0]["threads"]
+    loop, locker, reader = [event for event in events if event["kind"] == "survey"][-1]["processes"][0][
+        "threads"
+    ]
     tasks = [([frame["function"] for frame in task["stack"]], task["error"]) for task in loop["tasks"]]
     assert tasks == [(["evaluate", "ask"], ""), (["grade"], "KeyError: answer")]
     source = (ROOT / "tests/jobs/culprits.py").read_text().splitlines()
     assert 'sample["answer"]' in source[loop["tasks"][1]["stack"][0]["line"] - 1]
-    assert (locker["wait"]["taken_by"], locker["wait"]["taken_in"]["function"]) == (locker["tid"], "callback_takes_lock")
+    assert (locker["wait"]["taken_by"], locker["wait"]["taken_in"]["function"]) == (
+        locker["tid"],
+        "callback_takes_lock",
+    )
     assert {local["name"]: local["value"] for local in reader["locals"]} == {
         "path": "shards/0023.txt",
         "sample['name']": "scan.png",
@@ -65,8 +70,14 @@ def test_locks_tasks_and_variables(medic, python):
 @with_objects
 def test_a_regular_expression(medic, python):
     _, events = attach(medic, python, "culprits.py", "backtracks", "--for", "3s")
-    matching = [event for event in events if event["kind"] == "survey"][-1]["processes"][0]["threads"][0]["matching"]
-    assert (matching["pattern"], matching["text_length"], matching["lasted"] > 500) == (r"(\w+\s?)+$", 61, True)
+    matching = [event for event in events if event["kind"] == "survey"][-1]["processes"][0]["threads"][0][
+        "matching"
+    ]
+    assert (matching["pattern"], matching["text_length"], matching["lasted"] > 500) == (
+        r"(\w+\s?)+$",
+        61,
+        True,
+    )
 
 
 @those(CONDA)

@@ -41,7 +41,11 @@ def test_it_is_named_though_it_cannot_be_proved(medic, scenario, cause, words):
     ("scenario", "cause", "words"),
     [
         ("callback_takes_lock", "hang.deadlock", ["already taken in callback_takes_lock"]),
-        ("task_dies", "hang.starved", ["ask (culprits.py:", "died in grade (culprits.py:", "KeyError: answer"]),
+        (
+            "task_dies",
+            "hang.starved",
+            ["ask (culprits.py:", "died in grade (culprits.py:", "KeyError: answer"],
+        ),
         ("task_dies_and_is_heard", "hang.deadlock", ["is stuck in ask (culprits.py:"]),
         ("warns_into_a_pipe", "hang.deadlock", ["standard error", "stderr=subprocess.DEVNULL"]),
         ("mutex_holder_ends", "hang.deadlock", ["shared between processes", "has ended"]),

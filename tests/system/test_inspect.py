@@ -37,7 +37,9 @@ def test_the_sample_is_named(medic, where):
 
 
 def test_it_goes_with_healing(medic):
-    heal(medic, [PYTHON, medic.file("job.py", JOB), "main"], "--inspect").expect("crash.exception", "index = 37")
+    heal(medic, [PYTHON, medic.file("job.py", JOB), "main"], "--inspect").expect(
+        "crash.exception", "index = 37"
+    )
 
 
 def test_it_is_suggested_when_an_error_in_a_sample_names_no_file(medic):
@@ -51,9 +53,13 @@ def test_a_job_behaves_as_without_it(medic):
     result = medic.run(job, flags=["--inspect"], env={"TMPDIR": str(medic.folder / "tmp")})
     result.expect_silence()
     assert (result.out, result.err, list((medic.folder / "tmp").iterdir())) == (b"10\n", b"", [])
-    assert medic.run([*job, "main"], flags=["--inspect"]).err.startswith(medic.run([*job, "main"]).err.split(b"jobmedic:")[0])
+    assert medic.run([*job, "main"], flags=["--inspect"]).err.startswith(
+        medic.run([*job, "main"]).err.split(b"jobmedic:")[0]
+    )
 
 
 def test_a_traced_crash_has_its_variables(medic):
     code = "import ctypes\ndef decode(path):\n    ctypes.string_at(16)\ndecode('clips/7.wav')"
-    medic.run([PYTHON, medic.file("job.py", code)], flags=["--trace"]).expect("crash.segfault", "path = clips/7.wav")
+    medic.run([PYTHON, medic.file("job.py", code)], flags=["--trace"]).expect(
+        "crash.segfault", "path = clips/7.wav"
+    )

@@ -12,7 +12,11 @@ def leaking(medic, group, *arguments):
 @pytest.mark.parametrize(
     ("kind", "holder", "fix"),
     [
-        ("attribute", "`trainer.callbacks[1].by_step` gains one 1.0 MiB bytes a step", "stop `trainer.callbacks[1]"),
+        (
+            "attribute",
+            "`trainer.callbacks[1].by_step` gains one 1.0 MiB bytes a step",
+            "stop `trainer.callbacks[1]",
+        ),
         ("small_objects", "`history` gains", "stop `history` from growing"),
         ("class_attribute", "`Gallery.seen` gains", "stop `Gallery.seen`"),
         ("cache", "`load` gains", "maxsize"),
@@ -38,7 +42,7 @@ def test_the_early_warning_names_it(medic, memory_group):
 
 
 def test_workers_that_copy_on_write(medic, memory_group):
-    result = leaking(medic, memory_group(300), "copying_workers")
+    result = leaking(medic, memory_group(250), "copying_workers")
     result.expect("host.oom", "each worker has copied", "samples`", "250000 items")
     assert "NumPy" in result.verdict["fixes"][0]["text"]
 

@@ -202,7 +202,8 @@ std::vector<Cure> cures_for(const Diagnosis& diagnosis) {
   const Finding& root = *diagnosis.root;
   if (root.as<SharedOffset>() != nullptr) return {cure_named("no-workers")};
   if (root.as<DeviceMemory>() != nullptr && diagnosis.hog() == MemoryHog::leak) return {};
-  if (const auto* stalled = root.as<Stalled>(); stalled != nullptr && stalled->stall->blockage && stalled->stall->blockage->root == Root::lost_pool)
+  if (const auto* stalled = root.as<Stalled>();
+      stalled != nullptr && stalled->stall->blockage && stalled->stall->blockage->root == Root::lost_pool)
     return {cure_named("no-thread-pools"), cure_named("no-workers")};
   Cures cures;
   for (const auto& name : remedies_of(root.cause)) cures.push_back(cure_named(name));

@@ -131,10 +131,14 @@ Verdict account_of(const Finding& finding, const SharedOffset& facts) {
   const SharedFile& file = *facts.file;
   const Frame* frame = death.exception ? deciding_frame(death.exception->decisive->frames) : nullptr;
   const auto about_it = [&](const char* id) {
-    return Message{id, {{"who", who(death.process)}, {"path", file.path}, {"count", file.sharers.value_or(0)},
-                        {"frame", frame != nullptr ? frame_phrase(*frame) : nested({"frame.unknown"})}}};
+    return Message{id,
+                   {{"who", who(death.process)},
+                    {"path", file.path},
+                    {"count", file.sharers.value_or(0)},
+                    {"frame", frame != nullptr ? frame_phrase(*frame) : nested({"frame.unknown"})}}};
   };
-  Verdict verdict{.summary = about_it("offset.summary"), .fixes = {{about_it("fix.open-in-worker")}, advice("fix.no-workers-at-all")},
+  Verdict verdict{.summary = about_it("offset.summary"),
+                  .fixes = {{about_it("fix.open-in-worker")}, advice("fix.no-workers-at-all")},
                   .identity = {std::string(base_name(file.path))}};
   if (death.exception) add_traceback(*death.exception, verdict);
   verdict.evidence.push_back({about_it(file.sharers > 1 ? "offset.shared" : "offset.open-in-parent")});

@@ -12,7 +12,10 @@ constexpr int kMostHoldersNamed = 2;
 Argument holder_phrase(const Hoard& hoard) {
   const bool is_local = hoard.frame && hoard.frame->function != "<module>";
   if (!is_local) return nested({"leak.global", {{"path", hoard.path}}});
-  return nested({"leak.local", {{"path", hoard.path}, {"function", hoard.frame->function}, {"file", std::string(base_name(hoard.frame->file))}}});
+  return nested({"leak.local",
+                 {{"path", hoard.path},
+                  {"function", hoard.frame->function},
+                  {"file", std::string(base_name(hoard.frame->file))}}});
 }
 
 // "one 1.2 MiB numpy.ndarray a step".
@@ -23,17 +26,20 @@ Argument gain_phrase(const Leak::Share& share) {
     if (is_measured) return rate_phrase(share.gained, share.period);
     return nested({"leak.count-in", {{"count", share.gained}, {"period", share.period}}});
   }
-  Message item{is_measured ? "leak.sized-item" : "leak.item", {{"type", hoard.item}, {"size", Size{share.gained / share.gained_items}}}};
+  Message item{is_measured ? "leak.sized-item" : "leak.item",
+               {{"type", hoard.item}, {"size", Size{share.gained / share.gained_items}}}};
   // The steps are counted from lines, which lag behind.
   const bool is_one_a_step = std::abs(share.gained_items - share.steps) * 3 <= share.steps;
-  return nested({is_one_a_step ? "leak.one-a-step" : "leak.items-in",
-                 {{"item", nested(std::move(item))}, {"count", share.gained_items}, {"period", share.period}}});
+  return nested(
+      {is_one_a_step ? "leak.one-a-step" : "leak.items-in",
+       {{"item", nested(std::move(item))}, {"count", share.gained_items}, {"period", share.period}}});
 }
 
 Note describe_share(const Leak::Share& share) {
   const Hoard& hoard = *share.hoard;
   // In the order of Weight.
-  constexpr std::array kMessages{"leak.gains", "leak.gains-on-device", "leak.keeps-graph", "leak.gains-unmeasured", "leak.copied"};
+  constexpr std::array kMessages{"leak.gains", "leak.gains-on-device", "leak.keeps-graph",
+                                 "leak.gains-unmeasured", "leak.copied"};
   return {{kMessages.at(static_cast<std::size_t>(hoard.weight)),
            {{"holder", holder_phrase(hoard)},
             {"gain", gain_phrase(share)},
@@ -62,7 +68,8 @@ std::vector<Note> describe_leak(const Leak& leak) {
   if (is_one_of(leak.kind, {Leak::Kind::native, Leak::Kind::elsewhere}))
     notes.push_back({{leak.kind == Leak::Kind::native ? "leak.native" : "leak.elsewhere",
                       {{"growth", Size{leak.growth}}, {"traced", Size{leak.traced}}}}});
-  for (const auto& share : leak.shares | std::views::take(kMostHoldersNamed)) notes.push_back(describe_share(share));
+  for (const auto& share : leak.shares | std::views::take(kMostHoldersNamed))
+    notes.push_back(describe_share(share));
   return notes;
 }
 
@@ -72,7 +79,8 @@ std::optional<Note> leak_advice(const Leak& leak) {
   const Hoard& hoard = *leak.shares.front().hoard;
   const Message fix{fix_for(hoard), {{"holder", holder_phrase(hoard)}}};
   if (leak.shares.size() == 1) return Note{fix};
-  return Note{{"fix.and-likewise", {{"what", nested(fix)}, {"holder", holder_phrase(*leak.shares[1].hoard)}}}};
+  return Note{
+      {"fix.and-likewise", {{"what", nested(fix)}, {"holder", holder_phrase(*leak.shares[1].hoard)}}}};
 }
 
 }  // namespace jobmedic

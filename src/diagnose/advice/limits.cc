@@ -62,7 +62,8 @@ Verdict with_its_sign(const Finding& finding, Verdict verdict) {
     const auto* full = finding.as<FullVolume>();
     std::string file = death.crash != nullptr ? death.crash->mapping : "";
     for (const Trait& trait : finding.job->timeline.traits) {
-      if (file.empty() && trait.kind == TraitKind::maps && full != nullptr && full->volume != nullptr && trait.detail == full->volume->mount)
+      if (file.empty() && trait.kind == TraitKind::maps && full != nullptr && full->volume != nullptr &&
+          is_within(trait.name, full->volume->mount))
         file = trait.name;
     }
     verdict.evidence.push_back({{file.empty() ? "evidence.sigbus" : "evidence.sigbus-in", {{"file", file}}}});

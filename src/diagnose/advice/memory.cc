@@ -111,7 +111,8 @@ bool is_the_jobs_to_change(const Leak& leak, const Situation& situation) {
 
 void add_leak(const Leak& leak, bool is_steady, Verdict& verdict) {
   if (leak.gap != nullptr) verdict.gaps.push_back(gap_note(*leak.gap));
-  if (is_steady || leak.kind == Leak::Kind::held) std::ranges::move(describe_leak(leak), std::back_inserter(verdict.evidence));
+  if (is_steady || leak.kind == Leak::Kind::held)
+    std::ranges::move(describe_leak(leak), std::back_inserter(verdict.evidence));
 }
 
 void add_memory_fixes(const Finding& finding, const MemoryShortage& shortage, const MemoryHistory& history,
@@ -286,12 +287,13 @@ Verdict account_of(const Finding& finding, const KilledEarlier& facts) {
 Verdict account_of(const Finding& /*finding*/, const MemoryRunningOut& facts) {
   const MemoryForecast& forecast = *facts.forecast;
   const Message warning{"warning.forecast",
-                      {{"rate", rate_phrase(forecast.growth, forecast.period)},
-                       {"limit", limit_phrase(forecast.pool, forecast.limit)},
-                       {"left", facts.left}}};
+                        {{"rate", rate_phrase(forecast.growth, forecast.period)},
+                         {"limit", limit_phrase(forecast.pool, forecast.limit)},
+                         {"left", facts.left}}};
   const auto holders = facts.leak ? describe_leak(*facts.leak) : std::vector<Note>{};
   if (holders.empty()) return {.summary = warning};
-  return {.summary = {"leak.beside-warning", {{"what", nested(warning)}, {"leak", nested(holders.front().message)}}}};
+  return {.summary = {"leak.beside-warning",
+                      {{"what", nested(warning)}, {"leak", nested(holders.front().message)}}}};
 }
 
 }  // namespace jobmedic

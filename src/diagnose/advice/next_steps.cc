@@ -54,8 +54,10 @@ void suggest_healing(const Diagnosis& diagnosis, Verdict& verdict) {
 void add_next_steps(const Diagnosis& diagnosis, Verdict& verdict) {
   if (!diagnosis.is_fault()) return;
   const auto* stalled = diagnosis.root->as<Stalled>();
-  const bool is_of_a_task = stalled != nullptr && stalled->stall->blockage && stalled->stall->blockage->root == Root::dead_task;
-  if (has_trait(diagnosis.cause(), CauseTrait::check_data) && !is_of_a_task) suggest_data_check(*diagnosis.root, verdict);
+  const bool is_of_a_task =
+      stalled != nullptr && stalled->stall->blockage && stalled->stall->blockage->root == Root::dead_task;
+  if (has_trait(diagnosis.cause(), CauseTrait::check_data) && !is_of_a_task)
+    suggest_data_check(*diagnosis.root, verdict);
   suggest_healing(diagnosis, verdict);
 }
 

@@ -8,7 +8,9 @@
 namespace jobmedic {
 
 // For the messages of its summary and fixes. `first` is the culprit that they speak of.
-std::vector<std::pair<std::string, Argument>> particular_arguments(const Timeline& timeline, const Blockage& blockage, const Actor& first);
+std::vector<std::pair<std::string, Argument>> particular_arguments(const Timeline& timeline,
+                                                                   const Blockage& blockage,
+                                                                   const Actor& first);
 
 void add_particulars(const Timeline& timeline, const Stall& stall, const Actor& first, Verdict& verdict);
 

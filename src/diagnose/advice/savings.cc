@@ -113,8 +113,8 @@ std::optional<Note> Savings::smaller_shuffle_buffer() const {
   const bool has_said_so =
       progress.last_line && situation_.counter && contains(progress.last_line->text, "shuffle buffer");
   // A quick bar may print none of the steps that came before an evaluation.
-  const bool has_stepped = (progress.training && progress.training->done > 1) ||
-                           situation_.phase == Phase::evaluating;
+  const bool has_stepped =
+      (progress.training && progress.training->done > 1) || situation_.phase == Phase::evaluating;
   const auto buffer = settings_.find(Knob::shuffle_buffer);
   const bool may_be_filling =
       buffer && buffer->value >= kLargeShuffleBuffer && !has_stepped && !situation_.is_without_batch();

@@ -43,7 +43,8 @@ StallWords word_flood(const Flood& flood) {
 
 StallWords word_full_pipe(const Actor& writer) {
   if (!writer.wait().stream) return {"hang.full-pipe", {"fix.drain-first"}};
-  return {"hang.full-stream", {writer.wait().stream == Stream::error ? "fix.drain-errors" : "fix.drain-first"}};
+  return {"hang.full-stream",
+          {writer.wait().stream == Stream::error ? "fix.drain-errors" : "fix.drain-first"}};
 }
 
 StallWords word_polled_lock(const CallSample& calls) {
@@ -57,17 +58,23 @@ StallWords word_blockage(const Timeline& timeline, const Blockage& blockage, con
   switch (blockage.root) {
     case Root::stopped:
       return {first.view->stopped_itself ? "hang.stopped-itself" : "hang.stopped", {"fix.resume"}};
-    case Root::flood: return word_flood(timeline.survey && timeline.survey->flood ? *timeline.survey->flood : Flood{});
+    case Root::flood:
+      return word_flood(timeline.survey && timeline.survey->flood ? *timeline.survey->flood : Flood{});
     case Root::dead_task: return {"hang.dead-task", {"fix.task-error", "fix.watch-task"}};
     case Root::own_lock: return {"hang.own-lock", {"fix.own-lock"}};
-    case Root::lost_pool: return {knows_pool ? "hang.lost-pool" : "hang.lost-thread", {"fix.spawn-past-pool", "fix.no-thread-pools"}};
+    case Root::lost_pool:
+      return {knows_pool ? "hang.lost-pool" : "hang.lost-thread",
+              {"fix.spawn-past-pool", "fix.no-thread-pools"}};
     case Root::rendezvous: return {"hang.rendezvous", {"fix.same-address"}};
     case Root::backtracking: return {"hang.backtracking", {"fix.linear-pattern"}};
     case Root::inherited_lock: return {"hang.inherited-lock", {"fix.spawn", "fix.or-no-workers"}};
     case Root::forked_lock: return {"hang.forked-lock", {"fix.release-lock", "fix.if-held-at-start"}};
-    case Root::abandoned_lock: return first.wait().shared ? StallWords{"hang.dead-owner", {"fix.robust-mutex"}} : StallWords{"hang.abandoned-lock", {"fix.release-lock"}};
+    case Root::abandoned_lock:
+      return first.wait().shared ? StallWords{"hang.dead-owner", {"fix.robust-mutex"}}
+                                 : StallWords{"hang.abandoned-lock", {"fix.release-lock"}};
     case Root::lock_cycle: return {"hang.lock-cycle", {"fix.lock-order"}};
-    case Root::held_lock: return {"hang.waiting", {first.wait().locker ? "fix.end-locker" : "fix.find-holder"}};
+    case Root::held_lock:
+      return {"hang.waiting", {first.wait().locker ? "fix.end-locker" : "fix.find-holder"}};
     case Root::full_pipe: return word_full_pipe(first);
     case Root::nobody_left: return {"hang.nobody-left", {"fix.wake-waiter"}};
     case Root::no_producer: return {"hang.no-producer", {"fix.send-sentinel"}};
@@ -81,7 +88,8 @@ StallWords word_blockage(const Timeline& timeline, const Blockage& blockage, con
     case Root::polled_file: return {"hang.polled-file", {"fix.awaited-file"}};
     case Root::failing_files: return {"hang.failing-files", {"fix.check-data", "fix.do-not-skip"}};
     case Root::starved: return {"hang.starved", {"fix.endless-worker", "fix.debug-hang-without-workers"}};
-    case Root::busy: return {"hang.busy", {knows_sample ? "fix.bound-loop-on" : "fix.bound-loop", "fix.if-normal"}};
+    case Root::busy:
+      return {"hang.busy", {knows_sample ? "fix.bound-loop-on" : "fix.bound-loop", "fix.if-normal"}};
     case Root::serving:
     case Root::collective:
     case Root::death:

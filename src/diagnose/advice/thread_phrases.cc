@@ -26,12 +26,12 @@ const char* wait_message(const Wait& wait) {
     case WaitKind::condition: return "doing.condition";
     case WaitKind::semaphore: return "doing.semaphore";
     case WaitKind::file_lock:
- if (wait.locker) return "doing.file-lock-of";
- return wait.owner ? "doing.file-lock-held" : "doing.file-lock";
+      if (wait.locker) return "doing.file-lock-of";
+      return wait.owner ? "doing.file-lock-held" : "doing.file-lock";
     case WaitKind::pipe_read: return named ? "doing.fifo-read" : "doing.pipe-read";
     case WaitKind::pipe_write:
- if (wait.stream && !named) return "doing.stream-write";
- return named ? "doing.fifo-write" : "doing.pipe-write";
+      if (wait.stream && !named) return "doing.stream-write";
+      return named ? "doing.fifo-write" : "doing.pipe-write";
     case WaitKind::fifo_open: return named ? "doing.fifo-open" : "doing.some-fifo-open";
     case WaitKind::socket: return named ? "doing.socket" : "doing.some-socket";
     case WaitKind::connect: return "doing.connect";
@@ -90,13 +90,16 @@ Argument stream_phrase(Stream stream) {
   return nested({kStreams.at(static_cast<std::size_t>(stream))});
 }
 
-Argument locker_phrase(const Locker& locker) { return nested({"who.program", {{"program", locker.program}, {"pid", Count{locker.pid}}}}); }
+Argument locker_phrase(const Locker& locker) {
+  return nested({"who.program", {{"program", locker.program}, {"pid", Count{locker.pid}}}});
+}
 
 Message activity(const ThreadView& thread) {
   const Wait& wait = thread.wait;
   if (thread.watched > 0ms && thread.calm == 0ms) return {"doing.working", {{"percent", thread.cpu_percent}}};
   if (wait.kind == WaitKind::sleep && thread.wakes >= 2) return {"doing.polling"};
-  Message message{wait_message(wait), {{"name", wait.name}, {"owner", Count{wait.owner.value_or(wait.taken_by.value_or(0))}}}};
+  Message message{wait_message(wait),
+                  {{"name", wait.name}, {"owner", Count{wait.owner.value_or(wait.taken_by.value_or(0))}}}};
   if (wait.stream) message.arguments.emplace_back("stream", stream_phrase(*wait.stream));
   if (wait.locker) message.arguments.emplace_back("locker", locker_phrase(*wait.locker));
   if (wait.taken_in) message.arguments.emplace_back("frame", frame_phrase(*wait.taken_in));

@@ -35,35 +35,42 @@ const Local* largest_shape(const Locals& locals) {
   const auto count = [](const Local& local) {
     double product = 1;
     const std::string_view value = local.value;
-    for (const auto size : split(value.substr(value.find('[') + 1, value.find(']') - value.find('[') - 1), ','))
+    for (const auto size :
+         split(value.substr(value.find('[') + 1, value.find(']') - value.find('[') - 1), ','))
       product *= static_cast<double>(parse_int(size).value_or(1));
     return product;
   };
   const Local* largest = first_local(locals, ValueKind::shape);
   for (const Local& local : locals) {
-    if (local.kind == ValueKind::shape && local.frame == largest->frame && count(local) > count(*largest)) largest = &local;
+    if (local.kind == ValueKind::shape && local.frame == largest->frame && count(local) > count(*largest))
+      largest = &local;
   }
   return largest;
 }
 
 std::optional<Note> advise_on_sample(const Finding& finding, const Locals& locals) {
   const Local* path = first_local(locals, ValueKind::path);
-  if (finding.cause == cause::kBadSample && path != nullptr) return Note{{"fix.mend-sample", {{"path", path->value}}}};
+  if (finding.cause == cause::kBadSample && path != nullptr)
+    return Note{{"fix.mend-sample", {{"path", path->value}}}};
   const auto* shortage = finding.as<MemoryShortage>();
-  const bool is_sudden = shortage != nullptr && (shortage->sign == MemoryShortage::Sign::one_request ||
-                                                 (shortage->history && shortage->history->shape == Shape::spike));
+  const bool is_sudden =
+      shortage != nullptr && (shortage->sign == MemoryShortage::Sign::one_request ||
+                              (shortage->history && shortage->history->shape == Shape::spike));
   const Local* large = largest_shape(locals);
   if (large == nullptr) large = path;
   if (!is_sudden || large == nullptr || large->frame.is_in_library()) return std::nullopt;
-  return Note{{"fix.cap-sample", {{"name", large->name}, {"value", large->value}, {"frame", frame_phrase(large->frame)}}}};
+  return Note{{"fix.cap-sample",
+               {{"name", large->name}, {"value", large->value}, {"frame", frame_phrase(large->frame)}}}};
 }
 
 bool fails_on_unnamed_sample(const Finding& finding) {
   if (!finding.death || !finding.death->exception || finding.as<SharedOffset>() != nullptr) return false;
   const Traceback& error = *finding.death->exception->decisive;
   const bool is_of_sample = finding.cause == cause::kBadSample ||
-                            (finding.cause == cause::kException && innermost_meaning(error.frames, FrameMeaning::sample) != nullptr);
-  const bool names_file = (finding.match != nullptr && !finding.match->capture("path").empty()) || contains(error.quote.text, "/");
+                            (finding.cause == cause::kException &&
+                             innermost_meaning(error.frames, FrameMeaning::sample) != nullptr);
+  const bool names_file = (finding.match != nullptr && !finding.match->capture("path").empty()) ||
+                          contains(error.quote.text, "/");
   return is_of_sample && !names_file;
 }
 
@@ -73,7 +80,8 @@ std::optional<Note> describe_locals(const Locals& locals) {
   std::optional<Message> all;
   Words shown;
   for (auto first = locals.begin(); first != locals.end() && shown.size() < kMostShown;) {
-    const auto last = std::find_if(first, locals.end(), [&](const Local& local) { return local.frame != first->frame; });
+    const auto last =
+        std::find_if(first, locals.end(), [&](const Local& local) { return local.frame != first->frame; });
     Words assignments;
     for (const Local& local : std::span(first, last)) {
       const bool repeats = local.kind != ValueKind::number && std::ranges::count(shown, local.value) > 0;
@@ -81,8 +89,11 @@ std::optional<Note> describe_locals(const Locals& locals) {
       shown.push_back(local.value);
       assignments.push_back(fmt::format("{} = {}", local.name, local.value));
     }
-    const Message own{"locals.of-frame", {{"frame", frame_phrase(first->frame)}, {"values", fmt::format("{}", fmt::join(assignments, ", "))}}};
-    if (!assignments.empty()) all = all ? Message{"locals.both", {{"inner", nested(*all)}, {"outer", nested(own)}}} : own;
+    const Message own{
+        "locals.of-frame",
+        {{"frame", frame_phrase(first->frame)}, {"values", fmt::format("{}", fmt::join(assignments, ", "))}}};
+    if (!assignments.empty())
+      all = all ? Message{"locals.both", {{"inner", nested(*all)}, {"outer", nested(own)}}} : own;
     first = last;
   }
   return all ? std::optional(Note{*all}) : std::nullopt;
@@ -104,7 +115,8 @@ const Locals* locals_of(const Finding& finding) {
   }
   // An older reading is of another sample.
   const auto& last = death.end.last_place;
-  return finding.cause == cause::kOom && last && death.end.time - last->time <= kFreshLocals ? &last->locals : nullptr;
+  return finding.cause == cause::kOom && last && death.end.time - last->time <= kFreshLocals ? &last->locals
+                                                                                             : nullptr;
 }
 
 void add_variables(const Diagnosis& diagnosis, Verdict& verdict) {
@@ -116,12 +128,17 @@ void add_variables(const Diagnosis& diagnosis, Verdict& verdict) {
     const auto place = static_cast<std::ptrdiff_t>(std::min(kPlaceOfVariables, verdict.evidence.size()));
     verdict.evidence.insert(verdict.evidence.begin() + place, std::move(*note));
     if (auto fix = advise_on_sample(finding, *locals)) {
-      std::erase_if(verdict.fixes, [](const Note& other) { return is_one_of<std::string_view>(other.message.id, {"fix.find-bad-sample", "fix.verify-images", "fix.spike"}); });
+      std::erase_if(verdict.fixes, [](const Note& other) {
+        return is_one_of<std::string_view>(other.message.id,
+                                           {"fix.find-bad-sample", "fix.verify-images", "fix.spike"});
+      });
       // A batch size that the job names is the surer thing to change.
-      const bool after_setting = finding.cause == cause::kOom && !verdict.settings.empty() && !verdict.fixes.empty();
+      const bool after_setting =
+          finding.cause == cause::kOom && !verdict.settings.empty() && !verdict.fixes.empty();
       verdict.fixes.insert(verdict.fixes.begin() + (after_setting ? 1 : 0), std::move(*fix));
     }
-  } else if (const RunStarted& run = diagnosis.timeline().run; !run.inspected && !run.attached_at && fails_on_unnamed_sample(finding)) {
+  } else if (const RunStarted& run = diagnosis.timeline().run;
+             !run.inspected && !run.attached_at && fails_on_unnamed_sample(finding)) {
     const bool is_data = finding.cause == cause::kBadSample || verdict.fixes.empty();
     verdict.fixes.insert(verdict.fixes.begin() + (is_data ? 0 : 1), advice("fix.inspect"));
   }

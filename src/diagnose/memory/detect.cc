@@ -31,9 +31,11 @@ void detect_memory_running_out(const Job& job, Findings& found) {
       static_cast<double>(forecast->headroom) / static_cast<double>(std::max<Bytes>(forecast->growth, 1));
   const auto left = std::chrono::duration_cast<Millis>(forecast->period * share);
   const bool levelled_off = job.timeline.latest_time() > forecast->time + left * kSlackFactor + kSlack;
+  auto leak = find_leak(job.timeline, forecast->time - forecast->period, forecast->time);
+  if (!leak) leak = find_copying(job.timeline, forecast->time, forecast->limit - forecast->headroom);
   found.push_back({.job = &job,
                    .cause = cause::kOom,
-                   .facts = MemoryRunningOut{&*forecast, left, find_leak(job.timeline, forecast->time - forecast->period, forecast->time)},
+                   .facts = MemoryRunningOut{&*forecast, left, std::move(leak)},
                    .time = forecast->time,
                    .told = levelled_off ? Told::beside_its_cause : Told::always});
 }

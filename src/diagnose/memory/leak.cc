@@ -25,11 +25,13 @@ Walks last_walks(const Timeline& timeline, Millis from, Millis to, bool on_devic
   std::size_t taken = 0;
   for (const HeapGrowth& growth : timeline.growths | std::views::reverse) {
     if (growth.time < from || growth.time > to || rise_in(growth, on_device) == 0) continue;
-    if (++taken <= 2 * kWalksWeighed && by_process[growth.id].size() < kWalksWeighed) by_process[growth.id].push_back(&growth);
+    if (++taken <= 2 * kWalksWeighed && by_process[growth.id].size() < kWalksWeighed)
+      by_process[growth.id].push_back(&growth);
   }
   const auto most = std::ranges::max_element(by_process, {}, [&](const auto& entry) {
-    return std::accumulate(entry.second.begin(), entry.second.end(), Bytes{0},
-                           [&](Bytes sum, const HeapGrowth* growth) { return sum + rise_in(*growth, on_device); });
+    return std::accumulate(
+        entry.second.begin(), entry.second.end(), Bytes{0},
+        [&](Bytes sum, const HeapGrowth* growth) { return sum + rise_in(*growth, on_device); });
   });
   return most != by_process.end() ? most->second : Walks{};
 }
@@ -40,15 +42,19 @@ Count steps_of_training(const Timeline& timeline, const HeapGrowth& growth) {
   return before && after ? after->done - before->done : 0;
 }
 
-bool is_same_hoard(const Hoard& one, const Hoard& other) { return one.path == other.path || one.address == other.address; }
+bool is_same_hoard(const Hoard& one, const Hoard& other) {
+  return one.path == other.path || one.address == other.address;
+}
 
 // A step's own activations are there at one walk and gone at the next. What leaks gains at each.
-std::vector<Leak::Share> shares_of(const Timeline& timeline, const Walks& walks, Weight weight, bool on_device) {
+std::vector<Leak::Share> shares_of(const Timeline& timeline, const Walks& walks, Weight weight,
+                                   bool on_device) {
   std::vector<Leak::Share> shares;
   for (const HeapGrowth* growth : walks) {
     for (const Hoard& hoard : growth->hoards) {
       if (hoard.weight != weight || !hoard.was_there) continue;
-      auto share = std::ranges::find_if(shares, [&](const Leak::Share& other) { return is_same_hoard(*other.hoard, hoard); });
+      auto share = std::ranges::find_if(
+          shares, [&](const Leak::Share& other) { return is_same_hoard(*other.hoard, hoard); });
       if (share == shares.end()) share = shares.insert(share, {&hoard});
       share->gained += hoard.gained;
       share->gained_items += hoard.gained_items;
@@ -59,7 +65,9 @@ std::vector<Leak::Share> shares_of(const Timeline& timeline, const Walks& walks,
     }
   }
   std::erase_if(shares, [&](const Leak::Share& share) {
-    const bool gained_many = share.gained_items >= kFewestUnmeasured && std::ranges::any_of(walks.front()->hoards, [&](const Hoard& hoard) { return &hoard == share.hoard; });
+    const bool gained_many =
+        share.gained_items >= kFewestUnmeasured &&
+        std::ranges::any_of(walks.front()->hoards, [&](const Hoard& hoard) { return &hoard == share.hoard; });
     return share.walks < 2 && !gained_many;
   });
   std::ranges::stable_sort(shares, std::greater{}, &Leak::Share::gained);
@@ -71,9 +79,11 @@ std::vector<Leak::Share> shares_of(const Timeline& timeline, const Walks& walks,
 std::optional<Leak> find_leak(const Timeline& timeline, Millis from, Millis to, bool on_device) {
   const Walks walks = last_walks(timeline, from, to, on_device);
   if (walks.empty()) {
-    const auto refused = std::ranges::find_if(timeline.growths, [](const HeapGrowth& growth) { return growth.gap.has_value(); });
+    const auto refused = std::ranges::find_if(
+        timeline.growths, [](const HeapGrowth& growth) { return growth.gap.has_value(); });
     const auto* gap = refused != timeline.growths.end() ? &refused->gap : nullptr;
-    return gap != nullptr && *gap ? std::optional(Leak{.kind = Leak::Kind::unreadable, .gap = &**gap}) : std::nullopt;
+    return gap != nullptr && *gap ? std::optional(Leak{.kind = Leak::Kind::unreadable, .gap = &**gap})
+                                  : std::nullopt;
   }
   Leak leak{.shares = shares_of(timeline, walks, on_device ? Weight::device : Weight::host, on_device)};
   for (const HeapGrowth* growth : walks) {
@@ -88,7 +98,9 @@ std::optional<Leak> find_leak(const Timeline& timeline, Millis from, Millis to, 
   // What these keep cannot be measured, so they are blamed only when nothing else explains the growth.
   for (const Weight weight : {Weight::graph, Weight::native}) {
     leak.shares = shares_of(timeline, walks, weight, on_device);
-    std::erase_if(leak.shares, [&](const Leak::Share& share) { return share.gained < kFewestUnmeasured || share.walks < std::ssize(walks) - 1; });
+    std::erase_if(leak.shares, [&](const Leak::Share& share) {
+      return share.gained < kFewestUnmeasured || share.walks < std::ssize(walks) - 1;
+    });
     leak.shares.resize(std::min<std::size_t>(leak.shares.size(), 1));
     if (!leak.shares.empty()) return leak;
   }
@@ -97,11 +109,17 @@ std::optional<Leak> find_leak(const Timeline& timeline, Millis from, Millis to, 
   return leak;
 }
 
-std::optional<Leak> find_copying(const Timeline& timeline, Count workers, Bytes used) {
+std::optional<Leak> find_copying(const Timeline& timeline, Millis time, Bytes used) {
   for (const HeapGrowth& growth : timeline.growths | std::views::reverse) {
     const auto copied = std::ranges::find(growth.hoards, Weight::copied, &Hoard::weight);
-    if (copied == growth.hoards.end()) continue;
-    const Leak::Share share{.hoard = &*copied, .gained = copied->gained * std::min<Count>(workers, kKiB), .of = used};
+    const Sample* sample = timeline.sample_at(growth.time);
+    if (growth.time > time || copied == growth.hoards.end() || sample == nullptr) continue;
+    const Count workers = std::ranges::count_if(sample->processes, [&](const Usage& usage) {
+      const Process* process = timeline.find(usage.id);
+      return process != nullptr && process->seen.role == Role::worker;
+    });
+    const Leak::Share share{
+        .hoard = &*copied, .gained = copied->gained * std::min<Count>(workers, kKiB), .of = used};
     if (share.percent() >= kLeastPercentCopied) return Leak{.shares = {share}};
   }
   return std::nullopt;

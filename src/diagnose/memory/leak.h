@@ -23,7 +23,11 @@ struct Leak {
     Count steps = 0;
     Count walks = 0;
 
-    [[nodiscard]] Count percent() const { return of > 0 ? static_cast<Count>(std::clamp(100 * static_cast<double>(gained) / static_cast<double>(of), 0.0, 100.0)) : 0; }
+    [[nodiscard]] Count percent() const {
+      return of > 0 ? static_cast<Count>(
+                          std::clamp(100 * static_cast<double>(gained) / static_cast<double>(of), 0.0, 100.0))
+                    : 0;
+    }
   };
 
   Kind kind = Kind::held;
@@ -37,6 +41,6 @@ struct Leak {
 std::optional<Leak> find_leak(const Timeline& timeline, Millis from, Millis to, bool on_device = false);
 
 // What forked workers have copied, if together that is much of `used`.
-std::optional<Leak> find_copying(const Timeline& timeline, Count workers, Bytes used);
+std::optional<Leak> find_copying(const Timeline& timeline, Millis time, Bytes used);
 
 }  // namespace jobmedic

@@ -91,7 +91,7 @@ void trace_history(const Timeline& timeline, std::string_view pool, const Death&
   const bool is_held = shortage.leak && shortage.leak->kind == Leak::Kind::held;
   if (!is_held && history.shape != Shape::leak) shortage.leak.reset();
   if (is_held || shortage.pool == nullptr) return;
-  if (auto copying = find_copying(timeline, shortage.shares.workers, shortage.pool->used)) {
+  if (auto copying = find_copying(timeline, death.end.time, shortage.pool->used)) {
     shortage.leak = std::move(copying);
     shortage.hog = MemoryHog::workers;
   }

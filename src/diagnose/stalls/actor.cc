@@ -89,6 +89,12 @@ bool Actor::is_exiting() const {
          !means(*outermost, FrameMeaning::greenlet);
 }
 
+bool Actor::takes_from_queue() const {
+  return std::ranges::any_of(stack(), [](const Frame& frame) {
+    return frame.function == "get" && base_name(frame.file).starts_with("queue");
+  });
+}
+
 bool Actor::is_joining() const {
   return waits_for({WaitKind::thread, WaitKind::child}) ||
          outermost_meaning(stack(), FrameMeaning::joining) != nullptr;

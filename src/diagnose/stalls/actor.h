@@ -53,6 +53,8 @@ struct Actor {
   [[nodiscard]] bool is_in_debugger() const;
   [[nodiscard]] bool is_exiting() const;
 
+  [[nodiscard]] bool takes_from_queue() const;
+
   // For a thread or a process to end, and so not for data.
   [[nodiscard]] bool is_joining() const;
 };

@@ -75,10 +75,27 @@ Blockage find_blockage(const Timeline& timeline, const Survey& survey, const Wai
                     .stuck = graph.stuck({.bystanders = true}),
                     .idle = idle_time(survey, graph, counting)};
   // From the roots that explain most to those that explain least.
-  for (const auto rule :
-       {find_stop, find_flooded_job, find_death, find_rendezvous, find_stuck_collective, find_own_lock, find_lost_pool, find_dead_task, find_deadlock, find_exit, find_closed_wait, find_prompt,
-        find_fifo, find_server, find_polled_file, find_input_output, find_lock_behind_poller, find_backtracking, find_starvation,
-        find_absent_rank, find_busy}) {
+  for (const auto rule : {find_stop,
+                          find_flooded_job,
+                          find_death,
+                          find_rendezvous,
+                          find_stuck_collective,
+                          find_own_lock,
+                          find_lost_pool,
+                          find_dead_task,
+                          find_deadlock,
+                          find_exit,
+                          find_closed_wait,
+                          find_prompt,
+                          find_fifo,
+                          find_server,
+                          find_polled_file,
+                          find_input_output,
+                          find_lock_behind_poller,
+                          find_backtracking,
+                          find_starvation,
+                          find_absent_rank,
+                          find_busy}) {
     auto found = rule(scene);
     if (!found) continue;
     // A host that waits for its GPU looks idle, and may look stuck.

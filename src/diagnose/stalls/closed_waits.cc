@@ -13,12 +13,6 @@ using enum WaitKind;
 
 constexpr Count kUsualQueue = 16;
 
-bool takes_from_queue(const Actor& actor) {
-  return std::ranges::any_of(actor.stack(), [](const Frame& frame) {
-    return frame.function == "get" && base_name(frame.file).starts_with("queue");
-  });
-}
-
 // Queues and pools are built of semaphores too, so one is a lock only if the job's own code takes it.
 bool takes_semaphore_itself(const Actor& actor) {
   const Frame* frame = actor.waits_for({semaphore}) ? innermost_python_frame(actor.stack()) : nullptr;
@@ -88,7 +82,10 @@ Root kind_of_forked_lock(const Scene& scene, const Actors& waiters) {
   const Actor& first = waiters.front();
   // A fork server has no other thread, and a mutex in shared memory is no copy.
   const Process* parent = scene.timeline.find(first.process->parent);
-  const bool from_server = parent != nullptr && std::ranges::any_of(parent->seen.command, [](const std::string& word) { return contains(word, "forkserver import"); });
+  const bool from_server =
+      parent != nullptr && std::ranges::any_of(parent->seen.command, [](const std::string& word) {
+        return contains(word, "forkserver import");
+      });
   if (from_server || first.wait().shared) return Root::abandoned_lock;
   if (first.wait().owner) return Root::inherited_lock;
   if (first.wait().in_parent == false) return Root::abandoned_lock;
@@ -120,7 +117,7 @@ bool awaits_dead_thread(const Scene& scene, const Blockage& blockage) {
   const auto& death = blockage.death;
   const Actor& lead = scene.lead;
   return death && death->process.id == lead.process->id && lead.waits_for({condition, lock}) &&
-         (takes_from_queue(lead) || !lead.wait().timed) &&
+         (lead.takes_from_queue() || !lead.wait().timed) &&
          steps_between(scene.timeline, death->end.time, scene.survey.time) <= kUsualQueue;
 }
 
@@ -179,7 +176,7 @@ MaybeBlockage find_closed_wait(const Scene& scene) {
   Blockage found = scene.blockage(root, Doubt::none, std::move(writers));
   found.others = those(scene.stuck, is_telling);
   found.closed = scene.is_closed(found.culprits);
-  if (root == Root::nobody_left && takes_from_queue(scene.lead) && found.others.size() == 1)
+  if (root == Root::nobody_left && scene.lead.takes_from_queue() && found.others.size() == 1)
     found.root = Root::no_producer;
   // A bystander may be the one that sets the event.
   if (!includes(scene.graph.stuck({}), scene.lead))

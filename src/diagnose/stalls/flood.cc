@@ -39,20 +39,25 @@ std::optional<Flood> find_flood(const Timeline& timeline, Millis time) {
   const Millis last_step = last_step_time(timeline, time).value_or(-1ms);
   std::optional<Flood> largest;
   // The last traceback may be torn, or the second of a chain.
-  for (const Traceback& example : timeline.tracebacks | std::views::reverse | std::views::take(kFewestInAFlood)) {
+  for (const Traceback& example :
+       timeline.tracebacks | std::views::reverse | std::views::take(kFewestInAFlood)) {
     Flood flood{.example = example};
     for (const Traceback& traceback : timeline.tracebacks | std::views::reverse) {
       if (traceback.time <= last_step || !is_same_error(traceback, example)) continue;
       flood.since = traceback.time;
-      if (++flood.count <= kLatestMeasured) flood.interval = std::max(example.time - traceback.time, 0ms) / flood.count;
+      if (++flood.count <= kLatestMeasured)
+        flood.interval = std::max(example.time - traceback.time, 0ms) / flood.count;
     }
     const bool goes_on = time - example.time <= std::max(flood.interval * kMissedIntervals, kShortestLull);
-    if (goes_on && flood.count >= kFewestInAFlood && (!largest || flood.count > largest->count)) largest = std::move(flood);
+    if (goes_on && flood.count >= kFewestInAFlood && (!largest || flood.count > largest->count))
+      largest = std::move(flood);
   }
   if (!largest) return std::nullopt;
-  largest->deaths = std::ranges::count_if(timeline.processes | std::views::values, [&](const Process& process) {
-    return process.seen.role == Role::worker && process.end && process.end->time >= largest->since && process.end->exit_code != 0;
-  });
+  largest->deaths =
+      std::ranges::count_if(timeline.processes | std::views::values, [&](const Process& process) {
+        return process.seen.role == Role::worker && process.end && process.end->time >= largest->since &&
+               process.end->exit_code != 0;
+      });
   return largest;
 }
 
@@ -72,6 +77,7 @@ MaybeBlockage find_flooded_job(const Scene& scene) {
   const bool is_certain = innermost_meaning(flood.example.frames, FrameMeaning::unguarded_main) != nullptr;
   if (lasted < kShortestFlood && !is_certain) return std::nullopt;
 
+  const bool was_stepping = progress.steps > 1 && !had_completed(scene.timeline, scene.survey.time);
   Blockage found{.root = Root::flood, .doubt = Doubt::some, .lead = lead};
   const Millis unserved = std::min({lasted, thread.calm, thread.unfed, thread.mute});
   if (is_respawning(flood)) {
@@ -79,16 +85,20 @@ MaybeBlockage find_flooded_job(const Scene& scene) {
     found.held = std::min(lasted, lead.wait().timed ? unserved : thread.still);
   } else if (unserved >= kShortestLull) {
     found.held = unserved;
-    if (lead.is_joining() || keeps_something(scene, flood)) return std::nullopt;
-    if (flood.interval > kDenseFlood) found.doubt = progress.steps > 1 ? Doubt::much : Doubt::at_work;
+    if (keeps_something(scene, flood)) return std::nullopt;
+    // Whoever waits for a whole task, and not for a batch, hears nothing until its end.
+    const bool awaits_batch = lead.takes_from_queue() || lead.is_routine();
+    if (!awaits_batch || flood.interval > kDenseFlood)
+      found.doubt = was_stepping ? Doubt::much : Doubt::at_work;
   } else {
     // It prints them itself. If it reads nothing, it is not going through data.
     found.held = std::min(lasted, scene.survey.time - progress.repeats_since.value_or(scene.survey.time));
-    const bool gets_nowhere = thread.unfed >= kShortestFlood || (progress.steps > 1 && !had_completed(scene.timeline, scene.survey.time));
+    const bool gets_nowhere = thread.unfed >= kShortestFlood || was_stepping;
     found.doubt = gets_nowhere && !keeps_something(scene, flood) ? Doubt::much : Doubt::at_work;
     found.culprits = {lead};
   }
-  return found.held >= kShortestLull ? MaybeBlockage(found) : std::nullopt;
+  // With more doubt, the other rules do as well, and the flood is then only evidence.
+  return found.doubt < Doubt::at_work && found.held >= kShortestLull ? MaybeBlockage(found) : std::nullopt;
 }
 
 }  // namespace jobmedic

@@ -20,14 +20,15 @@ constexpr Millis kLongestAwaitedTimer = 5min;
 constexpr Millis kAfterItsLastLine = 1s;  // a write this much later was to a file
 
 bool is_lock(Root root) {
-  return is_one_of(root, {Root::own_lock, Root::lost_pool, Root::inherited_lock, Root::forked_lock, Root::abandoned_lock, Root::lock_cycle});
+  return is_one_of(root, {Root::own_lock, Root::lost_pool, Root::inherited_lock, Root::forked_lock,
+                          Root::abandoned_lock, Root::lock_cycle});
 }
 
 // Roots that are reported soon. The others wait long anyway, and never end a job early.
 bool is_quick(Root root) {
-  return is_lock(root) ||
-         is_one_of(root, {Root::death, Root::dead_task, Root::full_pipe, Root::nobody_left, Root::no_producer, Root::exit,
-                          Root::held_lock, Root::stopped, Root::prompt, Root::fifo, Root::failing_files});
+  return is_lock(root) || is_one_of(root, {Root::death, Root::dead_task, Root::full_pipe, Root::nobody_left,
+                                           Root::no_producer, Root::exit, Root::held_lock, Root::stopped,
+                                           Root::prompt, Root::fifo, Root::failing_files});
 }
 
 bool is_in(const Actor& actor, std::string_view file, std::string_view function) {
@@ -53,7 +54,8 @@ bool is_unplanned(const Scene& scene, const Blockage& blockage) {
   const bool in_lead = is_known && std::ranges::any_of(blockage.culprits, [&](const Actor& one) {
                          return one.view == lead.view;
                        });
-  if (blockage.root == Root::death) return lead.is_routine() || is_proven_death(blockage) || awaits_dead_thread(scene, blockage);
+  if (blockage.root == Root::death)
+    return lead.is_routine() || is_proven_death(blockage) || awaits_dead_thread(scene, blockage);
   if (blockage.root == Root::stopped) return in_lead;
   if (!is_lock(blockage.root))
     return is_one_of(blockage.root, {Root::full_pipe, Root::prompt, Root::failing_files});

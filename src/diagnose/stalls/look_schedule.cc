@@ -43,7 +43,8 @@ Urgency urgency_of_look(const Timeline& timeline, Millis now, Millis looked_at, 
   const Millis since = last_progress(timeline, now);
   const auto limit = timeline.run.stall_after;
   const Millis deadline = limit ? std::max(since, sample.last_suspended) + *limit : Millis::max();
-  if ((looked_at < deadline && now >= deadline) || (reported && last_news(timeline, now) > looked_at)) return Urgency::now;
+  if ((looked_at < deadline && now >= deadline) || (reported && last_news(timeline, now) > looked_at))
+    return Urgency::now;
 
   const Millis stepless = now - last_step_time(timeline, now).value_or(0ms);
   const Millis unusual = std::clamp<Millis>(progress.steps > 1 ? progress.longest_pause * 3 / 2 : 0ms,

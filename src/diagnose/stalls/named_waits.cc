@@ -36,7 +36,8 @@ MaybeBlockage find_lost_pool(const Scene& scene) {
 MaybeBlockage find_dead_task(const Scene& scene) {
   const Actors loops = those(scene.graph.needed(), [](const Actor& actor) {
     const auto& tasks = actor.thread->tasks;
-    const bool sleeps = !tasks.empty() && !tasks.front().stack.empty() && tasks.front().stack.back().function == "sleep";
+    const bool sleeps =
+        !tasks.empty() && !tasks.front().stack.empty() && tasks.front().stack.back().function == "sleep";
     return !sleeps && std::ranges::any_of(tasks, [](const Task& task) { return !task.error.empty(); });
   });
   if (loops.empty() || !scene.working.empty()) return std::nullopt;

@@ -143,9 +143,10 @@ MaybeBlockage find_polled_file(const Scene& scene) {
         frame != nullptr && (speaks_of_a_lock(base_name(frame->file)) || speaks_of_a_lock(frame->function) ||
                              contains(frame->file, "/filelock/"));
     const Progress progress = scene.timeline.progress_at(scene.survey.time);
-    const bool says_so = progress.repeats_since && progress.last_line && speaks_of_a_lock(progress.last_line->text);
-    const bool for_lock =
-        in_lock_code || says_so || (calls && calls->locker) || (calls && !calls->missing && speaks_of_a_lock(base_name(calls->path)));
+    const bool says_so =
+        progress.repeats_since && progress.last_line && speaks_of_a_lock(progress.last_line->text);
+    const bool for_lock = in_lock_code || says_so || (calls && calls->locker) ||
+                          (calls && !calls->missing && speaks_of_a_lock(base_name(calls->path)));
     if (!for_lock && !fails_on_files(actor)) continue;
     // Reading the lock file is part of the wait.
     Blockage found = scene.blockage(for_lock ? Root::polled_lock : Root::polled_file, Doubt::much, {actor});

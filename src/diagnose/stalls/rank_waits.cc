@@ -33,9 +33,14 @@ Blockage among_ranks(const Scene& scene, Doubt doubt, const Actors& ranks) {
 
 // Ranks that are started by hand, or on other nodes, may come minutes late.
 MaybeBlockage find_rendezvous(const Scene& scene) {
-  const Actors joiners = those(scene.graph.all(), [](const Actor& actor) { return actor.is_main() && actor.thread->meeting; });
+  const Actors joiners =
+      those(scene.graph.all(), [](const Actor& actor) { return actor.is_main() && actor.thread->meeting; });
   if (joiners.empty()) return std::nullopt;
-  Blockage found{.root = Root::rendezvous, .doubt = Doubt::much, .lead = joiners.front(), .culprits = joiners, .held = scene.survey.settled};
+  Blockage found{.root = Root::rendezvous,
+                 .doubt = Doubt::much,
+                 .lead = joiners.front(),
+                 .culprits = joiners,
+                 .held = scene.survey.settled};
   for (const Actor& actor : scene.graph.all()) {
     // A store in a file is polled by reading it.
     found.held = std::min(found.held, includes(joiners, actor) ? actor.thread->pinned : actor.thread->calm);

@@ -53,11 +53,17 @@ MaybeBlockage find_backtracking(const Scene& scene) {
   constexpr Millis kLongestMatch = 12s;
   constexpr Count kLongText = 1'000'000;
   const auto matching = [](const Actor& actor) { return actor.thread->matching.value_or(Matching{}); };
-  const Actors matchers = those(scene.working, [&](const Actor& actor) { return matching(actor).lasted >= kLongestMatch; });
+  const Actors matchers =
+      those(scene.working, [&](const Actor& actor) { return matching(actor).lasted >= kLongestMatch; });
   if (matchers.empty() || matchers.size() < scene.working.size()) return std::nullopt;
   const Actor& first = matchers.front();
-  Blockage found{.root = Root::backtracking, .doubt = Doubt::some, .lead = scene.lead, .culprits = matchers, .held = matching(first).lasted};
-  const bool has_deadline = first.view->catches_alarm || (first.view != scene.lead.view && Scene::has_hope({scene.lead}));
+  Blockage found{.root = Root::backtracking,
+                 .doubt = Doubt::some,
+                 .lead = scene.lead,
+                 .culprits = matchers,
+                 .held = matching(first).lasted};
+  const bool has_deadline =
+      first.view->catches_alarm || (first.view != scene.lead.view && Scene::has_hope({scene.lead}));
   if (has_deadline) found.doubt = Doubt::much;
   if (matching(first).text_length.value_or(kLongText) >= kLongText) found.doubt = Doubt::at_work;
   return found;

@@ -119,13 +119,16 @@ Stall assess(const Timeline& timeline, const Survey& survey) {
   const ThreadView& doer = *(blockage.root == Root::busy ? blockage.culprits.front() : blockage.lead).thread;
   const bool only_complains = progress.repeats_since && doer.calm >= blockage.held && blockage.held > 0ms;
   const bool never_wrote = timeline.run.attached_at && doer.mute >= doer.watched;
-  const Millis wordless = std::min(silence, never_wrote ? silence : std::max(doer.mute, only_complains ? held : 0ms));
+  const Millis wordless =
+      std::min(silence, never_wrote ? silence : std::max(doer.mute, only_complains ? held : 0ms));
 
   const auto limit = timeline.run.stall_after;
   // A job at work may print one and the same line for each item, so no job is ended for that alone.
-  const Millis unprinted = progress.repeats_since ? survey.time - last_progress(timeline, survey.time) : silence;
+  const Millis unprinted =
+      progress.repeats_since ? survey.time - last_progress(timeline, survey.time) : silence;
   const bool is_waiting = !progress.repeats_since || blockage.doubt < Doubt::at_work;
-  stall.overdue = limit && std::max(std::min(silence, unprinted), is_waiting ? shown : 0ms) >= *limit && !is_suspended(blockage);
+  stall.overdue = limit && std::max(std::min(silence, unprinted), is_waiting ? shown : 0ms) >= *limit &&
+                  !is_suspended(blockage);
   stall.hopeless =
       blockage.hopeless && held >= (blockage.lead.wait().timed ? kHopelessAfterPolling : kHopelessAfter);
   const bool long_enough = shown >= patience(blockage.doubt, progress, survey) ||

@@ -119,7 +119,9 @@ const Actor* WaitGraph::owner_of(const Actor& waiter) const {
   if (found == by_tid_.end()) return nullptr;
   // A thread of the parent, which held the lock at the fork, cannot release the child's copy.
   const Actor& owner = actors_[found->second];
-  return owner.view == waiter.view || waiter.wait().shared || waiter.waits_for({WaitKind::file_lock}) ? &owner : nullptr;
+  return owner.view == waiter.view || waiter.wait().shared || waiter.waits_for({WaitKind::file_lock})
+             ? &owner
+             : nullptr;
 }
 
 const Actor* WaitGraph::actor_of(int tid) const {

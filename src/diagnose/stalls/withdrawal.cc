@@ -73,7 +73,8 @@ bool has_resumed(const Timeline& timeline, Millis since, Millis time) {
 bool has_eased(const Timeline& timeline, const Stall& reported, const Survey& later) {
   if (!reported.blockage || last_training(timeline, later) > reported.time) return true;
   const Blockage& blockage = *reported.blockage;
-  if (blockage.root == Root::flood) return !later.flood || assess(timeline, later).blockage.value_or(Blockage{}).root != Root::flood;
+  if (blockage.root == Root::flood)
+    return !later.flood || assess(timeline, later).blockage.value_or(Blockage{}).root != Root::flood;
   // Silence was part of the evidence only where the graph left much doubt.
   if (blockage.doubt >= Doubt::much && blockage.root != Root::exit &&
       last_news(timeline, later.time) > reported.time)

@@ -51,7 +51,8 @@ std::optional<Locker> find_locker(const std::string& path, int waiter) {
   for (const int pid : path.starts_with('/') ? numbers_in("/proc") : std::vector<int>{}) {
     if (searched.elapsed() > kLongestSearch) break;
     for (const int descriptor : pid != waiter ? descriptors_of(pid) : std::vector<int>{}) {
-      if (descriptor_target(pid, descriptor) == path && contains(descriptor_facts(pid, descriptor), "\nlock:"))
+      if (descriptor_target(pid, descriptor) == path &&
+          contains(descriptor_facts(pid, descriptor), "\nlock:"))
         return Locker{pid, program_with(pid)};
     }
   }
@@ -64,10 +65,12 @@ std::vector<OpenFile> data_files_being_read(int pid) {
     std::string path = descriptor > STDERR_FILENO ? descriptor_target(pid, descriptor) : "";
     const bool is_systems = std::ranges::any_of(std::array{"/dev", "/proc", "/sys", "/usr/share", "/etc"},
                                                 [&](const char* top) { return is_within(path, top); });
-    if (!path.starts_with('/') || (is_systems && !is_within(path, kSharedMemoryMount)) || path.ends_with(" (deleted)") ||
-        Frame{.file = path}.is_in_library() || !is_open_for(pid, descriptor, false) || files.size() == kMostDataFiles)
+    if (!path.starts_with('/') || (is_systems && !is_within(path, kSharedMemoryMount)) ||
+        path.ends_with(" (deleted)") || Frame{.file = path}.is_in_library() ||
+        !is_open_for(pid, descriptor, false) || files.size() == kMostDataFiles)
       continue;
-    files.push_back({descriptor, std::move(path), keyed_number(descriptor_facts(pid, descriptor), "pos").value_or(0)});
+    files.push_back(
+        {descriptor, std::move(path), keyed_number(descriptor_facts(pid, descriptor), "pos").value_or(0)});
   }
   return files;
 }
@@ -75,19 +78,22 @@ std::vector<OpenFile> data_files_being_read(int pid) {
 std::optional<bool> shares_offset(int parent, int child, const OpenFile& file) {
   if (descriptor_target(child, file.descriptor) != file.path)
     return descriptors_of(child).empty() ? std::nullopt : std::optional(false);
-  if (const long order = ::syscall(SYS_kcmp, parent, child, KCMP_FILE, file.descriptor, file.descriptor); order >= 0)
+  if (const long order = ::syscall(SYS_kcmp, parent, child, KCMP_FILE, file.descriptor, file.descriptor);
+      order >= 0)
     return order == 0;
   // Docker refuses that call. Two offsets that are equal, and not at the start, are all but surely one.
   const auto offset = keyed_number(descriptor_facts(child, file.descriptor), "pos");
-  if (offset > 0 && (offset == file.offset || offset == keyed_number(descriptor_facts(parent, file.descriptor), "pos"))) return true;
+  if (offset > 0 &&
+      (offset == file.offset || offset == keyed_number(descriptor_facts(parent, file.descriptor), "pos")))
+    return true;
   return std::nullopt;
 }
 
-Words files_mapped_from(int pid, std::string_view mount) {
+Words files_mapped_for_writing(int pid) {
   Words files;
   for (const Mapping& mapping : read_mappings(pid)) {
-    if (mapping.shared && mapping.writable && !mapping.deleted && is_within(mapping.path, mount) &&
-        (mount != "/" || !mapping.path.starts_with("/dev/")) && std::ranges::count(files, mapping.path) == 0)
+    if (mapping.shared && mapping.writable && !mapping.deleted && mapping.path.starts_with('/') &&
+        !mapping.path.starts_with("/dev/") && std::ranges::count(files, mapping.path) == 0)
       files.push_back(mapping.path);
   }
   return files;

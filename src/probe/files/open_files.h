@@ -6,7 +6,8 @@
 
 namespace jobmedic {
 
-// Of all processes that we may look at, other than `waiter`. A lock outlives its taker in that one's children.
+// Of all processes that we may look at, other than `waiter`. A lock outlives its taker in that one's
+// children.
 std::optional<Locker> find_locker(const std::string& path, int waiter);
 
 struct OpenFile {
@@ -22,7 +23,7 @@ std::vector<OpenFile> data_files_being_read(int pid);
 // has gone.
 std::optional<bool> shares_offset(int parent, int child, const OpenFile& file);
 
-// Those below `mount` that it has mapped so that its writes go to the file.
-Words files_mapped_from(int pid, std::string_view mount);
+// On a disk, and so not the shared memory of its loaders.
+Words files_mapped_for_writing(int pid);
 
 }  // namespace jobmedic

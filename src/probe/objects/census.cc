@@ -35,7 +35,9 @@ CensusOrder::CensusOrder(int own_pid, std::optional<int> parent_pid) : pid(own_p
   pages = open_file(fmt::format("/proc/{}/pagemap", pid), O_RDONLY);
 }
 
-std::vector<int> CensusOrder::descriptors() const { return {memory.descriptor(), parent ? parent->descriptor() : -1, pages.get()}; }
+std::vector<int> CensusOrder::descriptors() const {
+  return {memory.descriptor(), parent ? parent->descriptor() : -1, pages.get()};
+}
 
 std::size_t nodes_within(Bytes memory) {
   const Bytes nodes = std::min((memory - kFixedNeed) / kNeedOfANode, kLargestWalk);

@@ -17,23 +17,31 @@ bool stays_at_lock(const ThreadView& thread) {
          thread.still >= kWorthAGlimpse && !thread.stack.empty();
 }
 
-bool stays_busy(const ThreadView& thread) { return std::min(thread.busy, thread.pinned) >= kWorthAGlimpse && !thread.stack.empty(); }
-
-bool idles_in_event_loop(const ThreadView& thread) {
-  return thread.calm >= kWorthAGlimpse && is_one_of(thread.wait.kind, {WaitKind::events, WaitKind::socket, WaitKind::pipe_read}) &&
-         outermost_meaning(thread.stack, FrameMeaning::event_loop) != nullptr && thread.stack.back().is_in_library();
+bool stays_busy(const ThreadView& thread) {
+  return std::min(thread.busy, thread.pinned) >= kWorthAGlimpse && !thread.stack.empty();
 }
 
-bool is_in_rendezvous(const ThreadView& thread) { return outermost_meaning(thread.stack, FrameMeaning::rendezvous) != nullptr; }
+bool idles_in_event_loop(const ThreadView& thread) {
+  return thread.calm >= kWorthAGlimpse &&
+         is_one_of(thread.wait.kind, {WaitKind::events, WaitKind::socket, WaitKind::pipe_read}) &&
+         outermost_meaning(thread.stack, FrameMeaning::event_loop) != nullptr &&
+         thread.stack.back().is_in_library();
+}
+
+bool is_in_rendezvous(const ThreadView& thread) {
+  return outermost_meaning(thread.stack, FrameMeaning::rendezvous) != nullptr;
+}
 
 // A condition's wait lets go of its lock, inside the `with`.
 bool has_let_go(const Stack& frames) {
   return std::ranges::any_of(frames, [](const Frame& frame) {
-    return frame.function == "wait" && is_one_of<std::string_view>(base_name(frame.file), {"threading.py", "synchronize.py"});
+    return frame.function == "wait" &&
+           is_one_of<std::string_view>(base_name(frame.file), {"threading.py", "synchronize.py"});
   });
 }
 
-void find_taker(ObjectReader& objects, const PythonStacks& stacks, const ProcessView& process, ThreadView& waiter) {
+void find_taker(ObjectReader& objects, const PythonStacks& stacks, const ProcessView& process,
+                ThreadView& waiter) {
   const Address lock = lock_being_taken(objects, stacks.at(waiter.tid).addresses.back());
   if (lock == 0) return;
   for (const auto& [tid, stack] : stacks) {
@@ -70,7 +78,8 @@ void Introspector::add_to(ProcessView& process, PythonReader* python, Millis now
   PythonStacks stacks;
   for (ThreadView& thread : process.threads) {
     if (is_in_rendezvous(thread)) thread.meeting.emplace();
-    const bool is_telling = stays_at_lock(thread) || stays_busy(thread) || idles_in_event_loop(thread) || thread.meeting;
+    const bool is_telling =
+        stays_at_lock(thread) || stays_busy(thread) || idles_in_event_loop(thread) || thread.meeting;
     if (!is_telling || !has_objects(python)) continue;
     if (!glimpse) {
       glimpse.emplace(process.pid, *python);
@@ -106,7 +115,8 @@ void add_locals(ProcessView& process, PythonReader* python, std::optional<int> o
     if (stack == stacks.end() || only.value_or(thread.tid) != thread.tid) continue;
     const Stack frames = stack->second.frames();
     const bool is_at_work = only || thread.busy > 0ms || !deciding_frame(frames)->is_in_library();
-    if (is_at_work && taken++ < kMostWithLocals) thread.locals = read_telling_locals(glimpse.objects, frames, stack->second.addresses);
+    if (is_at_work && taken++ < kMostWithLocals)
+      thread.locals = read_telling_locals(glimpse.objects, frames, stack->second.addresses);
   }
 }
 

@@ -109,7 +109,9 @@ ProcessSeen ProcessTree::newcomer(int pid, int parent_pid, Millis now) {
 void ProcessTree::take_in(int pid, int parent_pid, Millis now, Events& events) {
   auto handle = ProcessHandle::open(pid);
   const auto stat = handle ? handle->stat() : std::nullopt;
-  if (!stat || pid == ::getpid() || (parent_pid == ::getpid() && is_one_of<std::string_view>(stat->name, {kStacksHelper, kObjectsHelper}))) return;
+  if (!stat || pid == ::getpid() ||
+      (parent_pid == ::getpid() && is_one_of<std::string_view>(stat->name, {kStacksHelper, kObjectsHelper})))
+    return;
   ProcessSeen seen = newcomer(pid, parent_pid, now);
   seen.command = {stat->name};
   // One that is dying has no command line left, but a forked one had its parent's.

@@ -62,7 +62,8 @@ bool is_routine(std::string_view path) {
 }
 
 bool tries_file_lock(const BlockedCall& call) {
-  return call.number == SYS_flock || (call.number == SYS_fcntl && is_one_of<Address>(call.arguments[1], {F_SETLK, F_OFD_SETLK}));
+  return call.number == SYS_flock ||
+         (call.number == SYS_fcntl && is_one_of<Address>(call.arguments[1], {F_SETLK, F_OFD_SETLK}));
 }
 
 bool has_subject(const BlockedCall& call) {

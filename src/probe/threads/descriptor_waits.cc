@@ -71,11 +71,13 @@ std::vector<Watched> watched_by_epoll(int pid, Address descriptor) {
   return watched;
 }
 
-// For `>&2` a shell puts its standard error in place of its output, which it keeps meanwhile as descriptor 10.
+// For `>&2` a shell puts its standard error in place of its output, which it keeps meanwhile as
+// descriptor 10.
 std::optional<Stream> stream_of(int pid, const std::string& target) {
   constexpr int kSavedByShell = 10;
   const bool is_output = descriptor_target(pid, STDOUT_FILENO) == target;
-  if (descriptor_target(pid, STDERR_FILENO) != target) return is_output ? std::optional(Stream::output) : std::nullopt;
+  if (descriptor_target(pid, STDERR_FILENO) != target)
+    return is_output ? std::optional(Stream::output) : std::nullopt;
   const std::string saved = descriptor_target(pid, kSavedByShell);
   return !is_output || (saved.starts_with("pipe:[") && saved != target) ? Stream::error : Stream::both;
 }
@@ -107,6 +109,9 @@ Wait decode_descriptor(const Waiter& waiter, int descriptor, bool writing) {
             .outside = is_path};
     waiter.holdings->add_holders(target, !writing, wait);
     if (writing) wait.stream = stream_of(waiter.key.pid, target);
+    // A script may have sent a command's output to the script's own standard error.
+    const auto stat = wait.stream == Stream::both ? read_thread_stat(waiter.key) : std::nullopt;
+    if (stat && stream_of(stat->parent_pid, target) == Stream::error) wait.stream = Stream::error;
   } else if (is_path && !target.starts_with("/dev/")) {
     wait.kind = WaitKind::file;
     wait.name = target;

@@ -37,8 +37,11 @@ std::optional<int> mutex_owner(const Memory& memory, Address futex) {
 // A robust mutex keeps its owner in the futex word too, beside a bit for the waiters.
 std::optional<int> shared_mutex_owner(const Memory& memory, Address futex, int expected) {
   if (expected == kContended) return mutex_owner(memory, futex);
-  const auto mutex = (static_cast<unsigned>(expected) & FUTEX_WAITERS) != 0 ? memory.value<Mutex>(futex) : std::nullopt;
-  return mutex && mutex->owner > 0 && mutex->owner == (expected & FUTEX_TID_MASK) ? std::optional(mutex->owner) : std::nullopt;
+  const auto mutex =
+      (static_cast<unsigned>(expected) & FUTEX_WAITERS) != 0 ? memory.value<Mutex>(futex) : std::nullopt;
+  return mutex && mutex->owner > 0 && mutex->owner == (expected & FUTEX_TID_MASK)
+             ? std::optional(mutex->owner)
+             : std::nullopt;
 }
 
 // Only its owner may unlock it. In a container, the owner's id means nothing to us.
@@ -51,7 +54,8 @@ void name_shared_owner(const Waiter& waiter, int owner, Wait& wait) {
   wait.owner = owner;
   wait.peers.clear();
   Wait of_owner;
-  if (is_alive) waiter.holdings->add_process(static_cast<int>(keyed_number(status, "Tgid").value_or(owner)), of_owner);
+  if (is_alive)
+    waiter.holdings->add_process(static_cast<int>(keyed_number(status, "Tgid").value_or(owner)), of_owner);
   // What anyone can map may be held from another container.
   wait.outside = is_alive ? of_owner.outside : wait.outside;
 }
@@ -124,7 +128,8 @@ Wait decode_futex(const Waiter& waiter, const BlockedCall& call) {
             .object = fmt::format("{}@{:x}", shared->file_id, futex - shared->start + shared->offset)};
     waiter.holdings->add_sharers(*shared, wait);
     const bool is_plain_wait = (operation & FUTEX_CMD_MASK) == FUTEX_WAIT;
-    if (const auto owner = is_plain_wait ? shared_mutex_owner(LiveMemory(pid), futex, expected) : std::nullopt)
+    if (const auto owner =
+            is_plain_wait ? shared_mutex_owner(LiveMemory(pid), futex, expected) : std::nullopt)
       name_shared_owner(waiter, *owner, wait);
     return wait;
   }

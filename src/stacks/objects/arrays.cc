@@ -33,7 +33,8 @@ Count low_half(Count word) { return static_cast<std::uint32_t>(word); }
 std::optional<Count> product_of(std::span<const Count> sizes) {
   Count product = 1;
   for (const Count size : sizes) {
-    if (size < 0 || __builtin_mul_overflow(product, size, &product) || product > kLargestArray) return std::nullopt;
+    if (size < 0 || __builtin_mul_overflow(product, size, &product) || product > kLargestArray)
+      return std::nullopt;
   }
   return product;
 }
@@ -50,11 +51,13 @@ std::optional<ArrayData> read_numpy(ObjectReader& reader, const Object& object) 
   ArrayData found{.has_shape = true, .storage = object.address};
   for (int i = 0; i < array.rank; ++i) {
     found.shape.push_back(field_at<Count>(memory, array.sizes, 8 * i));
-    const auto extent = product_of(std::array{found.shape.back(), field_at<Count>(memory, array.strides, 8 * i)});
+    const auto extent =
+        product_of(std::array{found.shape.back(), field_at<Count>(memory, array.strides, 8 * i)});
     found.size = std::max(found.size, extent.value_or(0));
   }
   if (!product_of(found.shape)) return std::nullopt;
-  if (const ObjectType* element = reader.type_at(pointer_at(memory, array.element, reader.layout().object_size)))
+  if (const ObjectType* element =
+          reader.type_at(pointer_at(memory, array.element, reader.layout().object_size)))
     found.element = element->name.substr(element->name.rfind('.') + 1);
   // A capsule hides the buffer that it owns.
   if (const auto base = reader.at(array.base); base && !base->is("PyCapsule")) {
@@ -76,8 +79,9 @@ Count graph_depth_of(const Memory& memory, Address autograd) {
 
 void find_torch_shape(const Block& tensor, ArrayData& found) {
   constexpr std::size_t kInlineRank = 5;
-  static constexpr std::array kElements{"uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64",
-                                        "complex32", "complex64", "complex128", "bool", "", "", "", "bfloat16"};
+  static constexpr std::array kElements{
+      "uint8",     "int8",      "int16",      "int32", "int64", "float16", "float32", "float64",
+      "complex32", "complex64", "complex128", "bool",  "",      "",        "",        "bfloat16"};
   // The rank, five sizes, five strides, an offset, the count of elements, and their type.
   for (std::size_t at = 6; at < 12; ++at) {
     if (as_address(tensor.at(at)) > kInlineRank) continue;
@@ -118,8 +122,9 @@ std::optional<ArrayData> read_paddle(ObjectReader& reader, const Object& object)
   constexpr std::size_t kSizes = 3;
   constexpr std::size_t kRank = kSizes + 9;
   constexpr Count kWidestElement = 16;
-  static constexpr std::array kElements{"", "bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64",
-                                        "int64", "float32", "float64", "complex64", "complex128", "", "float16", "bfloat16"};
+  static constexpr std::array kElements{"",          "bool",       "uint8",  "int8",    "uint16",  "int16",
+                                        "uint32",    "int32",      "uint64", "int64",   "float32", "float64",
+                                        "complex64", "complex128", "",       "float16", "bfloat16"};
   const Memory& memory = reader.memory();
   const Block tensor = block_at(memory, pointer_at(memory, object.address, reader.layout().object_size));
   if (low_half(tensor[kRank]) > 9) return std::nullopt;
@@ -129,7 +134,9 @@ std::optional<ArrayData> read_paddle(ObjectReader& reader, const Object& object)
   for (std::size_t at = kRank + 6; count && at <= kRank + 16; at += 10) {
     const Block held = block_at(memory, is_pointer(tensor.at(at)) ? as_address(tensor.at(at)) : 0);
     if (!is_pointer(held[0]) || held[2] < *count || held[2] > kLargestArray) continue;
-    const auto place = [&](std::size_t word) { return static_cast<std::uint8_t>(as_address(held.at(word)) >> 8U); };
+    const auto place = [&](std::size_t word) {
+      return static_cast<std::uint8_t>(as_address(held.at(word)) >> 8U);
+    };
     const auto element = as_address(low_half(tensor[kRank + 1]));
     return ArrayData{.element = element < kElements.size() ? kElements.at(element) : "",
                      .shape = {sizes.begin(), sizes.end()},

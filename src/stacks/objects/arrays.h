@@ -15,7 +15,7 @@ struct ArrayData {
   Count sharers = 1;
   Bytes size = 0;
   bool on_device = false;
-  Address base = 0;      // the object that a view is of
+  Address base = 0;       // the object that a view is of
   Count graph_depth = 0;  // of the operations that autograd keeps for it
 
   // "float32[3, 224, 224]".

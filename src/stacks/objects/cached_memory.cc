@@ -9,7 +9,8 @@ constexpr Address kLastAddress = Address{1} << 48U;
 
 }  // namespace
 
-CachedMemory::CachedMemory(const Memory& source, std::size_t blocks, Count allowance, const Mappings* mappings)
+CachedMemory::CachedMemory(const Memory& source, std::size_t blocks, Count allowance,
+                           const Mappings* mappings)
     : source_(&source),
       mappings_(mappings),
       slots_(blocks),

@@ -67,7 +67,8 @@ ItemSample ObjectReader::dict_entries(Address dict, std::size_t most) const {
 ItemSample ObjectReader::deque_items(const Object& deque, std::size_t most) const {
   const Count count = length(deque);
   const Count reached = std::min(count, kDequeBlock * kMostDequeBlocks);
-  const auto first = static_cast<Address>(count_at(deque.address, layout_.bytes_size + 3 * kWord) % kDequeBlock);
+  const auto first =
+      static_cast<Address>(count_at(deque.address, layout_.bytes_size + 3 * kWord) % kDequeBlock);
   Address block = word(deque.address, layout_.bytes_size + kWord);
   Address passed = 0;
   ItemSample sample = spread_over(reached, most, [&](Address i) {
@@ -82,23 +83,27 @@ ItemSample ObjectReader::deque_items(const Object& deque, std::size_t most) cons
 ItemSample ObjectReader::items(const Object& container, std::size_t most) {
   const Address address = container.address;
   const auto in_array = [&](Address array, Count count) {
-    return spread_over(count, most, [&](Address i) { return Reference{Via::index, i, word(array + i * kWord, 0)}; });
+    return spread_over(count, most,
+                       [&](Address i) { return Reference{Via::index, i, word(array + i * kWord, 0)}; });
   };
   switch (container.kind()) {
     case ObjectKind::list: return in_array(word(address, layout_.list_items), length(container));
-    case ObjectKind::tuple: return in_array(address + static_cast<Address>(layout_.tuple_items), length(container));
+    case ObjectKind::tuple:
+      return in_array(address + static_cast<Address>(layout_.tuple_items), length(container));
     case ObjectKind::dict: return dict_entries(address, most);
     case ObjectKind::deque: return deque_items(container, most);
     case ObjectKind::set: {
       const Address table = word(address, layout_.set_table);
-      return spread_over(count_at(address, layout_.set_mask) + 1, 2 * most,
-                         [&](Address i) { return Reference{Via::unnamed, i, word(table + i * 2 * kWord, 0)}; });
+      return spread_over(count_at(address, layout_.set_mask) + 1, 2 * most, [&](Address i) {
+        return Reference{Via::unnamed, i, word(table + i * 2 * kWord, 0)};
+      });
     }
     default: break;
   }
   // From 3.13 it is a ring, after a flag and two indices: the items, their room and their count.
   if (container.is("_queue.SimpleQueue") && layout_.minor >= 13)
-    return in_array(word(address, layout_.object_size + 3 * kWord), count_at(address, layout_.object_size + 4 * kWord));
+    return in_array(word(address, layout_.object_size + 3 * kWord),
+                    count_at(address, layout_.object_size + 4 * kWord));
   return {};
 }
 
@@ -112,7 +117,9 @@ References ObjectReader::names_in(Address dict) {
 
 References ObjectReader::instance_dict(const Object& object) {
   const ObjectType& type = *object.type;
-  const auto has = [&](int flag) { return flag != kAbsent && (type.flags & static_cast<unsigned>(flag)) != 0; };
+  const auto has = [&](int flag) {
+    return flag != kAbsent && (type.flags & static_cast<unsigned>(flag)) != 0;
+  };
   if (type.kind == ObjectKind::type) return names_in(word(object.address, layout_.type_dict));
   if (!has(layout_.managed_dict_flag))
     return type.dict_offset > 0 ? names_in(word(object.address, type.dict_offset)) : References{};
@@ -137,7 +144,8 @@ References ObjectReader::attributes(const Object& object) {
   References found = instance_dict(object);
   if (is_one_of(object.kind(), {ObjectKind::type, ObjectKind::module})) return found;
   for (const Member& member : object.type->members) {
-    if (const Address target = word(object.address, member.offset)) found.push_back({Via::member, member.name, target});
+    if (const Address target = word(object.address, member.offset))
+      found.push_back({Via::member, member.name, target});
   }
   for (const int offset : object.type->unnamed) {
     if (const Address target = word(object.address, offset))
@@ -148,8 +156,9 @@ References ObjectReader::attributes(const Object& object) {
 
 std::optional<Object> ObjectReader::find(const References& references, std::string_view name) {
   for (const Reference& reference : references) {
-    const bool may_fit = reference.via == Via::member ||
-                         (reference.via == Via::attribute && word(reference.label, layout_.text_length) == name.size());
+    const bool may_fit =
+        reference.via == Via::member ||
+        (reference.via == Via::attribute && word(reference.label, layout_.text_length) == name.size());
     if (may_fit && name_of(reference) == name) return at(reference.target);
   }
   return std::nullopt;

@@ -46,10 +46,12 @@ std::vector<Object> ObjectReader::operands(Address frame) {
   std::vector<Object> found;
   if (!layout_.has_objects() || word(code, layout_.object_type) != code_type_) return found;
   const int first = layout_.frame_locals + 8 * static_cast<int>(local_names(frame).size());
-  for (int i = 0; i < std::min(field_at<std::int32_t>(*memory_, code, layout_.code_stack_size), kMostOperands); ++i) {
+  for (int i = 0;
+       i < std::min(field_at<std::int32_t>(*memory_, code, layout_.code_stack_size), kMostOperands); ++i) {
     const Address slot = word(frame, first + 8 * i);
     // With both bits set, it is a number and no pointer.
-    if (const auto object = (slot & kReferenceTag) != kReferenceTag ? at(slot & ~kReferenceTag) : std::nullopt)
+    if (const auto object =
+            (slot & kReferenceTag) != kReferenceTag ? at(slot & ~kReferenceTag) : std::nullopt)
       found.push_back(*object);
   }
   return found;
@@ -61,7 +63,8 @@ Address ObjectReader::frame_of(const Object& generator_or_frame) const {
     return layout_.frame_of_object != kAbsent ? word(address, layout_.frame_of_object) : address;
   if (generator_or_frame.kind() != ObjectKind::generator) return 0;
   if (layout_.generator_state == kAbsent) return word(address, layout_.generator_frame);
-  const bool is_live = field_at<std::int8_t>(*memory_, address, layout_.generator_state) <= layout_.last_live_state;
+  const bool is_live =
+      field_at<std::int8_t>(*memory_, address, layout_.generator_state) <= layout_.last_live_state;
   return is_live ? address + static_cast<Address>(layout_.generator_frame) : 0;
 }
 

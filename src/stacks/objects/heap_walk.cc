@@ -27,7 +27,9 @@ constexpr Count kUsualSharing = 4;
 constexpr Bytes kSmallestNamedLeaf = 16 * kKiB;
 constexpr double kLargestScale = 1e9;
 
-std::uint64_t mix(std::uint64_t hash, std::uint64_t more) { return ((hash << 7U | hash >> 57U) ^ more) * 0x9E3779B97F4A7C15U; }
+std::uint64_t mix(std::uint64_t hash, std::uint64_t more) {
+  return ((hash << 7U | hash >> 57U) ^ more) * 0x9E3779B97F4A7C15U;
+}
 
 class AddressSet {
  public:
@@ -60,7 +62,8 @@ double scale_for(double scale, Count references) {
 
 class Walker {
  public:
-  Walker(ObjectReader& reader, const WalkPlan& plan) : reader_(&reader), plan_(&plan), seen_(plan.most_nodes * 2) {
+  Walker(ObjectReader& reader, const WalkPlan& plan)
+      : reader_(&reader), plan_(&plan), seen_(plan.most_nodes * 2) {
     heap_.nodes.reserve(plan.most_nodes);
   }
 
@@ -87,19 +90,25 @@ class Walker {
       const Address globals = reader_->globals(stack.addresses[i]);
       add_module(globals, 0);
       // Every function refers to these, and none owns them.
-      if (const auto builtins = i == 0 ? reader_->find(reader_->names_in(globals), "__builtins__") : std::nullopt)
+      if (const auto builtins =
+              i == 0 ? reader_->find(reader_->names_in(globals), "__builtins__") : std::nullopt)
         add_module(dict_of_module(*builtins), 0);
       if (frame.function == "<module>" && frame.is_in_library()) continue;
-      add_scope({"", frame}, stack.addresses[i], frame.is_in_library() ? kCostOfLibraryFrame : own_cost, false);
-      if (!frame.is_in_library() && frame.function != "<module>") own_cost = std::min(own_cost + kCostOfInnerFrame, kMostFrameCost);
+      add_scope({"", frame}, stack.addresses[i], frame.is_in_library() ? kCostOfLibraryFrame : own_cost,
+                false);
+      if (!frame.is_in_library() && frame.function != "<module>")
+        own_cost = std::min(own_cost + kCostOfInnerFrame, kMostFrameCost);
     }
   }
 
   void add_scope(Scope scope, Address address, std::size_t cost, bool in_library) {
     if (in_library && !plan_->into_libraries) return;
     const auto name = scope.frame ? scope.frame->file + scope.frame->function : scope.prefix;
-    if (add({.address = address, .label = heap_.scopes.size(), .path_hash = std::hash<std::string>{}(name),
-             .allowance = kFullAllowance, .in_library = in_library},
+    if (add({.address = address,
+             .label = heap_.scopes.size(),
+             .path_hash = std::hash<std::string>{}(name),
+             .allowance = kFullAllowance,
+             .in_library = in_library},
             in_library ? kCostOfLibrary : cost))
       heap_.scopes.push_back(std::move(scope));
   }
@@ -118,7 +127,9 @@ class Walker {
   }
 
   [[nodiscard]] Address dict_of_module(const Object& module) const {
-    return module.kind() == ObjectKind::module ? pointer_at(reader_->memory(), module.address, reader_->layout().object_size) : module.address;
+    return module.kind() == ObjectKind::module
+               ? pointer_at(reader_->memory(), module.address, reader_->layout().object_size)
+               : module.address;
   }
 
   // Returns whether it is one of the job's own.
@@ -144,11 +155,12 @@ class Walker {
     const ObjectType* itself = type ? reader_->type_at(address) : nullptr;
     if (itself == nullptr || !itself->is_written_in_python()) return;
     const References names = reader_->attributes(*type);
-    const bool is_users = text_in(names, "__module__") == "__main__" ||
-                          std::ranges::any_of(names | std::views::take(kMostMethodsAsked), [&](const Reference& name) {
-                            const auto method = reader_->at(name.target);
-                            return method && method->kind() == ObjectKind::function && add_module_of(*method);
-                          });
+    const bool is_users =
+        text_in(names, "__module__") == "__main__" ||
+        std::ranges::any_of(names | std::views::take(kMostMethodsAsked), [&](const Reference& name) {
+          const auto method = reader_->at(name.target);
+          return method && method->kind() == ObjectKind::function && add_module_of(*method);
+        });
     add_scope({itself->name}, address, cost_ + kCostOfUsersScope, !is_users);
   }
 
@@ -158,7 +170,8 @@ class Walker {
     if (node.type == nullptr && heap_.scopes[node.label].frame) {
       follow_frame(index, node.address);
     } else if (node.type == nullptr && object) {
-      follow(index, object->kind() == ObjectKind::type ? reader_->attributes(*object) : reader_->names_in(node.address));
+      follow(index, object->kind() == ObjectKind::type ? reader_->attributes(*object)
+                                                       : reader_->names_in(node.address));
     } else if (object && object->type == node.type) {
       follow_object(index, *object);
     }
@@ -168,7 +181,8 @@ class Walker {
   void follow_frame(std::uint32_t index, Address frame) {
     follow(index, reader_->locals(frame));
     for (const Object& operand : reader_->operands(frame)) {
-      if (operand.type->is_iterator) visit(index, {Via::unnamed, operand.type->address, operand.address}, 1, kFullAllowance);
+      if (operand.type->is_iterator)
+        visit(index, {Via::unnamed, operand.type->address, operand.address}, 1, kFullAllowance);
     }
   }
 
@@ -181,11 +195,13 @@ class Walker {
       if (item.via == Via::key) visit(index, {.target = item.label}, sample.scale, each);
     }
     if (const Address frame = reader_->frame_of(object)) follow_frame(index, frame);
-    if (const auto array = read_array(*reader_, object); array && array->base != 0) visit(index, {.target = array->base}, 1, each);
+    if (const auto array = read_array(*reader_, object); array && array->base != 0)
+      visit(index, {.target = array->base}, 1, each);
     if (object.type->is_written_in_python()) add_class(object.type->address);
     if (object.kind() == ObjectKind::function) add_module_of(object);
-    const bool has_attributes = is_one_of(object.kind(), {ObjectKind::instance, ObjectKind::function, ObjectKind::cell}) ||
-                                (object.is_container() && object.type->is_written_in_python());
+    const bool has_attributes =
+        is_one_of(object.kind(), {ObjectKind::instance, ObjectKind::function, ObjectKind::cell}) ||
+        (object.is_container() && object.type->is_written_in_python());
     if (has_attributes) follow(index, reader_->attributes(object));
   }
 
@@ -196,11 +212,13 @@ class Walker {
   Weights weigh(const Object& object, double scale) {
     Weights weights;
     weights[Weight::host] = static_cast<double>(reader_->own_size(object)) * scale;
-    if (plan_->is_unshared && plan_->is_unshared(object.address)) weights[Weight::copied] = weights[Weight::host];
+    if (plan_->is_unshared && plan_->is_unshared(object.address))
+      weights[Weight::copied] = weights[Weight::host];
     if (const auto array = read_array(*reader_, object)) {
       weights[Weight::graph] = static_cast<double>(array->graph_depth) * scale;
       if (array->storage == object.address || (array->storage != 0 && seen_.insert(array->storage)))
-        weights[array->on_device ? Weight::device : Weight::host] += static_cast<double>(array->size) * scale_for(scale, array->sharers);
+        weights[array->on_device ? Weight::device : Weight::host] +=
+            static_cast<double>(array->size) * scale_for(scale, array->sharers);
     } else if (object.kind() == ObjectKind::instance) {
       const auto [known, is_new] = is_native_.try_emplace(object.type);
       if (is_new) known->second = plan_->holds_native_memory && plan_->holds_native_memory(object.type->base);
@@ -213,14 +231,16 @@ class Walker {
   bool is_set_apart(const Object& object, bool in_library) {
     if (object.kind() == ObjectKind::type) add_class(object.address);
     if (object.kind() == ObjectKind::module) add_module(dict_of_module(object), cost_ + kCostOfUsersScope);
-    return is_one_of(object.kind(), {ObjectKind::type, ObjectKind::module}) || (in_library && object.kind() == ObjectKind::function);
+    return is_one_of(object.kind(), {ObjectKind::type, ObjectKind::module}) ||
+           (in_library && object.kind() == ObjectKind::function);
   }
 
   void visit(std::uint32_t index, const Reference& reference, double sampled, std::uint16_t allowance) {
     const auto object = reader_->at(reference.target);
     HeapNode& parent = heap_.nodes[index];
     if (!object || is_set_apart(*object, parent.in_library)) return;
-    const bool is_leaf = is_one_of(object->kind(), {ObjectKind::atom, ObjectKind::integer, ObjectKind::text, ObjectKind::bytes});
+    const bool is_leaf = is_one_of(
+        object->kind(), {ObjectKind::atom, ObjectKind::integer, ObjectKind::text, ObjectKind::bytes});
     if ((!is_leaf || object->references != 1) && !seen_.insert(object->address)) return;
     const double scale = std::min(scale_for(parent.scale * sampled, object->references), kLargestScale);
     const Weights weights = weigh(*object, scale);

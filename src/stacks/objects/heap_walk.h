@@ -26,11 +26,11 @@ struct HeapNode {
   const ObjectType* type = nullptr;  // null for a scope
   Address label = 0;                 // of a scope, its place in Heap::scopes
   std::uint64_t path_hash = 0;
-  Weights weights{};                 // with all below it, and times `scale`
-  float scale = 1;                   // how many objects it stands for
+  Weights weights{};  // with all below it, and times `scale`
+  float scale = 1;    // how many objects it stands for
   std::uint32_t items = 0;
-  std::uint32_t parent = kNone;      // comes earlier
-  std::uint16_t allowance = 0;       // how many of its items may be followed
+  std::uint32_t parent = kNone;  // comes earlier
+  std::uint16_t allowance = 0;   // how many of its items may be followed
   Via via = Via::unnamed;
   bool in_library = false;
 };

@@ -23,12 +23,17 @@ constexpr std::array<double, 4> kLeastGain{64 * kKiB, 64 * kKiB, 8, 3};
 
 Count whole(double weight) { return static_cast<Count>(std::clamp(weight, 0.0, kLargestWeight)); }
 Address type_address(const HeapNode& node) { return node.type != nullptr ? node.type->address : 0; }
-bool holds_items(const HeapNode& node) { return node.type != nullptr && Object{.type = node.type}.is_container(); }
+bool holds_items(const HeapNode& node) {
+  return node.type != nullptr && Object{.type = node.type}.is_container();
+}
 
 class Tree {
  public:
   Tree(ObjectReader& reader, const Heap& heap)
-      : reader_(&reader), heap_(&heap), first_child_(heap.nodes.size(), HeapNode::kNone), next_(first_child_) {
+      : reader_(&reader),
+        heap_(&heap),
+        first_child_(heap.nodes.size(), HeapNode::kNone),
+        next_(first_child_) {
     for (auto i = static_cast<std::uint32_t>(heap.nodes.size()); i-- > 0;) {
       if (node(i).parent != HeapNode::kNone) next_[i] = std::exchange(first_child_[node(i).parent], i);
     }
@@ -38,22 +43,29 @@ class Tree {
 
   [[nodiscard]] std::vector<std::uint32_t> children(std::uint32_t index) const {
     std::vector<std::uint32_t> found;
-    for (auto child = first_child_[index]; child != HeapNode::kNone; child = next_[child]) found.push_back(child);
+    for (auto child = first_child_[index]; child != HeapNode::kNone; child = next_[child])
+      found.push_back(child);
     return found;
   }
 
   [[nodiscard]] Hoard describe(std::uint32_t index, Weight weight) const {
-    Hoard hoard{.weight = weight, .item = heaviest_type(index, weight), .items = node(index).items, .address = node(index).address};
+    Hoard hoard{.weight = weight,
+                .item = heaviest_type(index, weight),
+                .items = node(index).items,
+                .address = node(index).address};
     // What lies inside a C object, such as the dict of an lru_cache, goes by that object's name.
-    while (node(index).via == Via::unnamed && node(index).type != nullptr && node(node(index).parent).type != nullptr)
+    while (node(index).via == Via::unnamed && node(index).type != nullptr &&
+           node(node(index).parent).type != nullptr)
       index = node(index).parent;
     if (node(index).type != nullptr) {
       hoard.type = node(index).type->name;
       if (const ObjectType* owner = node(node(index).parent).type) hoard.owner = owner->name;
     }
-    for (; node(index).type != nullptr; index = node(index).parent) hoard.path.insert(0, step_to(node(index)));
+    for (; node(index).type != nullptr; index = node(index).parent)
+      hoard.path.insert(0, step_to(node(index)));
     const Scope& scope = heap_->scopes[node(index).label];
-    hoard.path = scope.prefix.empty() && hoard.path.starts_with('.') ? hoard.path.substr(1) : scope.prefix + hoard.path;
+    hoard.path = scope.prefix.empty() && hoard.path.starts_with('.') ? hoard.path.substr(1)
+                                                                     : scope.prefix + hoard.path;
     hoard.frame = scope.frame;
     return hoard;
   }
@@ -66,7 +78,8 @@ class Tree {
     if (child.via != Via::key) return "." + shorten(reader_->name_of({child.via, child.label}), kLongestStep);
     // Any other key may be data.
     const auto key = parent.items <= kMostNamedKeys ? reader_->at(child.label) : std::nullopt;
-    if (key && reader_->is_written_in_source(*key)) return fmt::format("['{}']", shorten(reader_->text(*key), kLongestStep));
+    if (key && reader_->is_written_in_source(*key))
+      return fmt::format("['{}']", shorten(reader_->text(*key), kLongestStep));
     const auto number = key ? reader_->small_number(*key) : std::nullopt;
     return number ? fmt::format("[{}]", *number) : "[...]";
   }
@@ -75,12 +88,14 @@ class Tree {
   [[nodiscard]] std::string heaviest_type(std::uint32_t index, Weight weight) const {
     std::map<std::string_view, double> by_type;
     for (auto child : holds_items(node(index)) ? children(index) : std::vector<std::uint32_t>{}) {
-      const auto inner = node(child).type->name.starts_with("functools.") ? children(child) : std::vector<std::uint32_t>{};
+      const auto inner =
+          node(child).type->name.starts_with("functools.") ? children(child) : std::vector<std::uint32_t>{};
       if (!inner.empty()) child = inner.back();
       by_type[node(child).type->name] += node(child).weights[weight];
     }
     const auto most = std::ranges::max_element(by_type, {}, &decltype(by_type)::value_type::second);
-    if (most != by_type.end() && most->second * 2 >= node(index).weights[weight]) return std::string(most->first);
+    if (most != by_type.end() && most->second * 2 >= node(index).weights[weight])
+      return std::string(most->first);
     // Small strings and numbers have no nodes.
     const auto object = reader_->at(node(index).address);
     const auto items = object ? reader_->items(*object, 1).items : References{};
@@ -107,7 +122,9 @@ class Comparison {
   // on where the thread happens to be is known by its address.
   [[nodiscard]] const Landmark* before(std::uint32_t index) const {
     const HeapNode& node = tree_->node(index);
-    const auto fits = [&](auto found, const auto& all) { return found != all.end() && found->second->type == type_address(node); };
+    const auto fits = [&](auto found, const auto& all) {
+      return found != all.end() && found->second->type == type_address(node);
+    };
     const auto same = by_address_.find(node.address);
     const bool stays = node.type != nullptr && fits(same, by_address_);
     if (stays && holds_items(node)) return same->second;
@@ -128,14 +145,17 @@ class Comparison {
     const Landmark* earlier = before(index);
     const bool has_more_items = earlier != nullptr && node.items > earlier->items;
     std::vector<Hoard> below;
-    for (const auto child : depth < kLongestPathInSteps ? tree_->children(index) : std::vector<std::uint32_t>{}) {
+    for (const auto child :
+         depth < kLongestPathInSteps ? tree_->children(index) : std::vector<std::uint32_t>{}) {
       const HeapNode& inner = tree_->node(child);
       const bool is_chained = inner.type == node.type && node.type->kind == ObjectKind::instance;
-      const bool is_one_of_many = holds_items(node) && is_one_of(inner.via, {Via::index, Via::key, Via::unnamed}) &&
-                                  (gain(child, weight) < kMostOfIt * gained || (has_more_items && before(child) == nullptr));
+      const bool is_one_of_many =
+          holds_items(node) && is_one_of(inner.via, {Via::index, Via::key, Via::unnamed}) &&
+          (gain(child, weight) < kMostOfIt * gained || (has_more_items && before(child) == nullptr));
       if (inner.scale <= 1 && !is_chained && !is_one_of_many) explain(child, weight, depth + 1, below);
     }
-    const auto explained = std::accumulate(below.begin(), below.end(), Count{0}, [](Count sum, const Hoard& hoard) { return sum + hoard.gained; });
+    const auto explained = std::accumulate(below.begin(), below.end(), Count{0},
+                                           [](Count sum, const Hoard& hoard) { return sum + hoard.gained; });
     if (node.type != nullptr && explained < whole(gained / 2)) {
       Hoard& hoard = below.emplace_back(tree_->describe(index, weight));
       hoard.gained = whole(gained);
@@ -144,7 +164,8 @@ class Comparison {
       below.erase(below.begin(), below.end() - 1);
     }
     std::ranges::move(below, std::back_inserter(found));
-    std::ranges::stable_sort(found, std::greater{}, [](const Hoard& hoard) { return std::pair(hoard.was_there, hoard.gained); });
+    std::ranges::stable_sort(found, std::greater{},
+                             [](const Hoard& hoard) { return std::pair(hoard.was_there, hoard.gained); });
     found.resize(std::min(found.size(), kMostHoards));
   }
 
@@ -165,12 +186,14 @@ Landmarks landmarks_of(const Heap& heap) {
   const auto nearest = nodes.begin() + static_cast<std::ptrdiff_t>(std::min(nodes.size(), kNearestLandmarks));
   std::ranges::stable_sort(nearest, nodes.end(), std::greater{}, [](const HeapNode* node) {
     const Weights& weights = node->weights;
-    return weights[Weight::host] + weights[Weight::device] + (weights[Weight::graph] + weights[Weight::native]) * kMiB;
+    return weights[Weight::host] + weights[Weight::device] +
+           (weights[Weight::graph] + weights[Weight::native]) * kMiB;
   });
   nodes.resize(std::min(nodes.size(), kNearestLandmarks + kHeaviestLandmarks));
   Landmarks landmarks;
   landmarks.reserve(nodes.size());
-  for (const HeapNode* node : nodes) landmarks.push_back({node->address, type_address(*node), node->path_hash, node->weights, node->items});
+  for (const HeapNode* node : nodes)
+    landmarks.push_back({node->address, type_address(*node), node->path_hash, node->weights, node->items});
   return landmarks;
 }
 
@@ -202,7 +225,8 @@ std::optional<Hoard> find_copied(ObjectReader& reader, const Heap& heap, ObjectR
         node.weights[Weight::copied] <= (most ? heap.nodes[*most].weights[Weight::copied] : 0))
       continue;
     const auto original = parent.at(node.address);
-    if (original && original->type->address == node.type->address && parent.length(*original) == node.items) most = index;
+    if (original && original->type->address == node.type->address && parent.length(*original) == node.items)
+      most = index;
   }
   if (!most) return std::nullopt;
   Hoard hoard = Tree(reader, heap).describe(*most, Weight::copied);

@@ -45,7 +45,8 @@ std::string name_of_file(ObjectReader& reader, Object file) {
 }
 
 std::optional<Value> describe_value(ObjectReader& reader, std::string_view name, const Object& object) {
-  if (const auto number = reader.small_number(object)) return Value{ValueKind::number, std::to_string(*number)};
+  if (const auto number = reader.small_number(object))
+    return Value{ValueKind::number, std::to_string(*number)};
   if (const auto array = read_array(reader, object); array && array->has_shape && !array->shape.empty())
     return Value{ValueKind::shape, array->describe()};
   const std::string& type = object.type->name;
@@ -53,8 +54,10 @@ std::optional<Value> describe_value(ObjectReader& reader, std::string_view name,
   std::string path = length <= kLongestPathValue ? reader.text(object) : "";
   if (!looks_like_path(name, path)) path.clear();
   if (type.ends_with("PosixPath")) path = text_of_path(reader, object);
-  if (type.starts_with("_io.") || type.ends_with("ImageFile") || type == "ZipFile") path = name_of_file(reader, object);
-  if (!path.empty() && !path.starts_with('<')) return Value{ValueKind::path, shorten(path, kLongestPathValue)};
+  if (type.starts_with("_io.") || type.ends_with("ImageFile") || type == "ZipFile")
+    path = name_of_file(reader, object);
+  if (!path.empty() && !path.starts_with('<'))
+    return Value{ValueKind::path, shorten(path, kLongestPathValue)};
   if (length >= kNotableLength) return Value{ValueKind::length, fmt::format("{}[{}]", type, length)};
   return std::nullopt;
 }
@@ -68,7 +71,8 @@ void add_items(ObjectReader& reader, const Local& whole, const Object& container
     const auto object = reader.at(item.target);
     const auto value = object && !names_a_secret(word) ? describe_value(reader, word, *object) : std::nullopt;
     // A list of files does not say which of them is at hand.
-    if (!value || value->kind == ValueKind::number || (value->kind == ValueKind::path && container.kind() == ObjectKind::list))
+    if (!value || value->kind == ValueKind::number ||
+        (value->kind == ValueKind::path && container.kind() == ObjectKind::list))
       continue;
     const std::string label = item.via == Via::index ? std::to_string(item.label) : "...";
     found.push_back({whole.frame, fmt::format("{}[{}]", whole.name, word.empty() ? label : "'" + word + "'"),
@@ -76,17 +80,21 @@ void add_items(ObjectReader& reader, const Local& whole, const Object& container
   }
 }
 
-bool is_constant(std::string_view name) { return lower_case(name) != name && std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; }); }
+bool is_constant(std::string_view name) {
+  return lower_case(name) != name && std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
+}
 
 Locals read_frame_locals(ObjectReader& reader, const Frame& frame, Address address) {
   References variables = reader.locals(address);
   // A script's loop variables come last among its globals.
-  if (frame.function == "<module>") std::ranges::reverse_copy(reader.names_in(reader.globals(address)), std::back_inserter(variables));
+  if (frame.function == "<module>")
+    std::ranges::reverse_copy(reader.names_in(reader.globals(address)), std::back_inserter(variables));
   Locals all;
   for (const Reference& variable : variables | std::views::take(kMostVariables)) {
     const Local local{frame, reader.name_of(variable)};
     const auto object = reader.at(variable.target);
-    if (!object || local.name.empty() || local.name.starts_with("__") || is_constant(local.name) || names_a_secret(local.name))
+    if (!object || local.name.empty() || local.name.starts_with("__") || is_constant(local.name) ||
+        names_a_secret(local.name))
       continue;
     if (auto value = describe_value(reader, local.name, *object)) {
       all.push_back({frame, local.name, value->kind, std::move(value->text)});
@@ -97,8 +105,10 @@ Locals read_frame_locals(ObjectReader& reader, const Frame& frame, Address addre
   std::ranges::stable_sort(all, {}, &Local::kind);
   Locals kept;
   for (Local& local : all) {
-    const bool repeats = local.kind == ValueKind::path && std::ranges::count(kept, local.value, &Local::value) > 0;
-    if (!repeats && std::cmp_less(std::ranges::count(kept, local.kind, &Local::kind), kMostOfAKind)) kept.push_back(std::move(local));
+    const bool repeats =
+        local.kind == ValueKind::path && std::ranges::count(kept, local.value, &Local::value) > 0;
+    if (!repeats && std::cmp_less(std::ranges::count(kept, local.kind, &Local::kind), kMostOfAKind))
+      kept.push_back(std::move(local));
   }
   return kept;
 }
@@ -115,7 +125,8 @@ bool looks_like_path(std::string_view name, std::string_view text) {
           holds(name, kNameOfPath));
 }
 
-Locals read_telling_locals(ObjectReader& reader, std::span<const Frame> stack, std::span<const Address> addresses) {
+Locals read_telling_locals(ObjectReader& reader, std::span<const Frame> stack,
+                           std::span<const Address> addresses) {
   if (stack.size() != addresses.size()) return {};
   const std::size_t first = stack.size() - since_fork(stack).size();
   const bool has_own = !std::ranges::all_of(stack.subspan(first), &Frame::is_in_library);

@@ -16,7 +16,8 @@ struct Object {
   [[nodiscard]] ObjectKind kind() const { return type->kind; }
   [[nodiscard]] bool is(std::string_view name) const { return type->base == name; }
   [[nodiscard]] bool is_container() const {
-    return is_one_of(kind(), {ObjectKind::list, ObjectKind::tuple, ObjectKind::dict, ObjectKind::set, ObjectKind::deque});
+    return is_one_of(
+        kind(), {ObjectKind::list, ObjectKind::tuple, ObjectKind::dict, ObjectKind::set, ObjectKind::deque});
   }
 };
 

@@ -110,13 +110,14 @@ ObjectType ObjectTypes::read(Address address) const {
   const auto name_of = [&](Address of) {
     return shorten(printable(memory_->text(word(of, layout_.type_name))), kLongestTypeName);
   };
-  ObjectType type{.address = address,
-                  .name = name_of(address),
-                  .basic_size = static_cast<Bytes>(word(address, layout_.type_basic_size)),
-                  .item_size = static_cast<Bytes>(word(address, layout_.type_item_size)),
-                  .flags = word(address, layout_.type_flags),
-                  .dict_offset = static_cast<int>(word(address, layout_.type_dict_offset)),
-                  .is_iterator = word(address, layout_.type_next) != 0 && word(address, layout_.type_iterate) != 0};
+  ObjectType type{
+      .address = address,
+      .name = name_of(address),
+      .basic_size = static_cast<Bytes>(word(address, layout_.type_basic_size)),
+      .item_size = static_cast<Bytes>(word(address, layout_.type_item_size)),
+      .flags = word(address, layout_.type_flags),
+      .dict_offset = static_cast<int>(word(address, layout_.type_dict_offset)),
+      .is_iterator = word(address, layout_.type_next) != 0 && word(address, layout_.type_iterate) != 0};
   if (has_bit(type.flags, kHeapTypeBit)) type.shared_keys = word(address, layout_.type_shared_keys);
 
   std::optional<ObjectKind> kind;

@@ -12,15 +12,19 @@ bool is_pattern(const Object& object) { return object.type->name.ends_with(".Pat
 
 // A bound method has the pattern inside it, and an iterator over matches the text too.
 // NOLINTNEXTLINE(misc-no-recursion): bounded by depth
-void look_for_match(ObjectReader& reader, const Object& object, int depth, Matching& found, std::size_t& identity) {
+void look_for_match(ObjectReader& reader, const Object& object, int depth, Matching& found,
+                    std::size_t& identity) {
   if (is_one_of(object.kind(), {ObjectKind::text, ObjectKind::bytes})) {
     found.text_length = std::max(found.text_length.value_or(0), reader.length(object));
     identity = identity * 31 + object.address + std::hash<std::string>{}(reader.text(object));
   } else if (is_pattern(object)) {
     const auto pattern = reader.attribute(object, "pattern");
-    found.pattern = pattern && pattern->kind() == ObjectKind::text ? shorten(reader.text(*pattern), kLongestPattern) : "...";
-  } else if (depth < kMostWrappers && (object.type->name.starts_with("builtin_") || object.is("callable_iterator") ||
-                                       object.type->name.ends_with("Scanner"))) {
+    found.pattern = pattern && pattern->kind() == ObjectKind::text
+                        ? shorten(reader.text(*pattern), kLongestPattern)
+                        : "...";
+  } else if (depth < kMostWrappers &&
+             (object.type->name.starts_with("builtin_") || object.is("callable_iterator") ||
+              object.type->name.ends_with("Scanner"))) {
     for (const Reference& part : reader.attributes(object)) {
       const auto inner = reader.at(part.target);
       if (inner && (inner->kind() != ObjectKind::text || object.type->name.ends_with("Scanner")))
@@ -51,7 +55,8 @@ bool is_exit_method(ObjectReader& reader, const Object& object) {
   constexpr std::string_view kExit = "__exit__";
   const Memory& memory = reader.memory();
   if (object.type->name.starts_with("builtin_"))
-    return memory.text(pointer_at(memory, pointer_at(memory, object.address, reader.layout().object_size), 0)) == kExit;
+    return memory.text(pointer_at(memory, pointer_at(memory, object.address, reader.layout().object_size),
+                                  0)) == kExit;
   const Object function = reader.attribute(object, "__func__").value_or(object);
   if (!function.is("function") && !function.is("method_descriptor")) return false;
   return std::ranges::any_of(reader.attributes(function), [&](const Reference& part) {
@@ -95,7 +100,8 @@ void read_meeting(ObjectReader& reader, Address frame, Meeting& meeting) {
   take("world_size", meeting.world_size);
   for (const char* name : {"init_method", "hostname", "master_addr"}) {
     const auto place = reader.find(locals, name);
-    if (place && place->kind() == ObjectKind::text) meeting.place = shorten(reader.text(*place), kLongestPattern);
+    if (place && place->kind() == ObjectKind::text)
+      meeting.place = shorten(reader.text(*place), kLongestPattern);
   }
 }
 

@@ -51,7 +51,8 @@ Stack frames_of_traceback(ObjectReader& reader, PythonReader& python, Address en
   Stack stack;
   for (; entry != 0 && stack.size() < kMostTaskFrames; entry = pointer_at(memory, entry, start)) {
     const auto object = reader.at(pointer_at(memory, entry, start + 8));
-    auto frame = python.frame_at(memory, object ? reader.frame_of(*object) : 0, field_at<std::int32_t>(memory, entry, start + 16));
+    auto frame = python.frame_at(memory, object ? reader.frame_of(*object) : 0,
+                                 field_at<std::int32_t>(memory, entry, start + 16));
     if (!frame) break;
     stack.push_back(std::move(*frame));
   }
@@ -60,7 +61,8 @@ Stack frames_of_traceback(ObjectReader& reader, PythonReader& python, Address en
 
 // As a traceback's last line would have it.
 std::string error_line(ObjectReader& reader, const Object& error) {
-  const auto arguments = part_of(reader, error, [](const Object& part) { return part.kind() == ObjectKind::tuple; });
+  const auto arguments =
+      part_of(reader, error, [](const Object& part) { return part.kind() == ObjectKind::tuple; });
   for (const Reference& item : arguments ? reader.items(*arguments, 2).items : References{}) {
     const auto argument = reader.at(item.target);
     if (argument && argument->kind() == ObjectKind::text)
@@ -79,7 +81,8 @@ std::optional<Task> read_task(ObjectReader& reader, PythonReader& python, const 
   Stack stack = frames_of_traceback(reader, python, traceback ? traceback->address : 0);
   // Whoever awaits the task adds a frame of its own above the coroutine's.
   const std::string name =
-      read_text(reader.memory(), reader.layout(), pointer_at(reader.memory(), coroutine->address, reader.layout().generator_name));
+      read_text(reader.memory(), reader.layout(),
+                pointer_at(reader.memory(), coroutine->address, reader.layout().generator_name));
   if (stack.empty() || stack.front().function != name) return std::nullopt;
   return Task{std::move(stack), error_line(reader, *error)};
 }
@@ -92,7 +95,8 @@ References ways_on(ObjectReader& reader, const Object& object) {
     return found;
   }
   if (object.is_container()) return reader.items(object, kMostItemsSearched).items;
-  return is_one_of(object.kind(), {ObjectKind::instance, ObjectKind::cell}) ? reader.attributes(object) : References{};
+  return is_one_of(object.kind(), {ObjectKind::instance, ObjectKind::cell}) ? reader.attributes(object)
+                                                                            : References{};
 }
 
 }  // namespace
@@ -102,7 +106,8 @@ std::vector<Task> read_tasks(ObjectReader& reader, PythonReader& python, std::sp
   std::unordered_set<Address> seen;
   const auto follow = [&](const References& references) {
     for (const Reference& reference : references) {
-      if (seen.size() < kMostSearched && seen.insert(reference.target).second) waiting.push_back(reference.target);
+      if (seen.size() < kMostSearched && seen.insert(reference.target).second)
+        waiting.push_back(reference.target);
     }
   };
   for (const Address frame : frames | std::views::reverse) follow(reader.locals(frame));
@@ -113,7 +118,9 @@ std::vector<Task> read_tasks(ObjectReader& reader, PythonReader& python, std::sp
   for (; !waiting.empty(); waiting.pop_front()) {
     const auto object = reader.at(waiting.front());
     if (!object) continue;
-    auto task = object->is("_asyncio.Task") || object->type->name == "Task" ? read_task(reader, python, *object) : std::nullopt;
+    auto task = object->is("_asyncio.Task") || object->type->name == "Task"
+                    ? read_task(reader, python, *object)
+                    : std::nullopt;
     const auto is_alike = [&](const Task& other) { return other.error.empty() == task->error.empty(); };
     if (task && !task->stack.empty() && std::ranges::count(tasks, task->stack, &Task::stack) == 0 &&
         std::cmp_less(std::ranges::count_if(tasks, is_alike), kMostTasksOfAKind))

@@ -24,7 +24,8 @@ constexpr std::array<std::pair<std::string_view, int>, 6> kAddedIn{{{"Py_NewRef"
                                                                     {"PyCMethod_New", 9},
                                                                     {"PyCode_NewWithPosOnlyArgs", 8},
                                                                     {"_PyRuntime", 7},
-                                                                    {"PyOS_FSPath", 6}, {"PyCapsule_Type", kTwoSeven}}};
+                                                                    {"PyOS_FSPath", 6},
+                                                                    {"PyCapsule_Type", kTwoSeven}}};
 
 // The exported symbols and the contents of a file, by address from where it is loaded.
 class ElfImage {

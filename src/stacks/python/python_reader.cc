@@ -180,7 +180,8 @@ std::optional<PythonStack> PythonReader::walk_once(const Memory& memory, Address
   return stack;
 }
 
-std::optional<Frame> PythonReader::frame_at(const Memory& memory, Address frame, std::optional<Count> at_byte) {
+std::optional<Frame> PythonReader::frame_at(const Memory& memory, Address frame,
+                                            std::optional<Count> at_byte) {
   bool is_generator = false;
   return read_frame(memory, memory.bytes(frame, kHeaderSize / 2), is_generator, at_byte);
 }

@@ -65,7 +65,8 @@ class PythonReader {
                     PythonStacks& stacks);
   std::optional<PythonStack> walk(const Memory& memory, Address thread, int& pauses_left);
   std::optional<PythonStack> walk_once(const Memory& memory, Address thread, bool& ends_in_generator);
-  std::optional<Frame> read_frame(const Memory& memory, std::string_view frame, bool& is_generator, std::optional<Count> at_byte = {});
+  std::optional<Frame> read_frame(const Memory& memory, std::string_view frame, bool& is_generator,
+                                  std::optional<Count> at_byte = {});
 
   Interpreter interpreter_;
   PythonLayout layout_ = interpreter_.layout.value_or(PythonLayout{});

@@ -18,8 +18,8 @@ struct Apart {
   Fd answer;
 };
 
-// `body` gets the descriptor to answer on, and no other but those in `kept`. The child is the kernel's first choice in an
-// out-of-memory kill, and dies with the calling thread. `pid` is -1 if it could not be started.
+// `body` gets the descriptor to answer on, and no other but those in `kept`. The child is the kernel's first
+// choice in an out-of-memory kill, and dies with the calling thread. `pid` is -1 if it could not be started.
 Apart start_apart(const char* name, const std::function<int(int)>& body, const std::vector<int>& kept = {});
 
 // The whole answer; or nothing if it is late, and then the child is killed.

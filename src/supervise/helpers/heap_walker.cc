@@ -18,10 +18,11 @@ namespace {
 // The answer is an event's line, what the walk cost, and the landmarks as they lie in memory.
 int answer_with(const Census& census, int pipe) {
   const std::chrono::nanoseconds cost = thread_cpu_time();
-  std::string answer =
-      encode(HeapGrowth{.traced = census.change.traced, .everywhere = census.is_whole, .hoards = census.change.hoards});
+  std::string answer = encode(HeapGrowth{
+      .traced = census.change.traced, .everywhere = census.is_whole, .hoards = census.change.hoards});
   answer.append(reinterpret_cast<const char*>(&cost), sizeof cost);
-  answer.append(reinterpret_cast<const char*>(census.landmarks.data()), std::span(census.landmarks).size_bytes());
+  answer.append(reinterpret_cast<const char*>(census.landmarks.data()),
+                std::span(census.landmarks).size_bytes());
   return write_all(pipe, answer) ? 0 : 1;
 }
 
@@ -30,8 +31,9 @@ HeapWalker::Answer parse_answer(std::string_view answer) {
   auto event = decode(answer.substr(0, line));
   auto* growth = event ? std::get_if<HeapGrowth>(&*event) : nullptr;
   if (growth == nullptr) return {};
-  HeapWalker::Answer found{{.change = {growth->traced, std::move(growth->hoards)}, .is_whole = growth->everywhere},
-                           read_as<std::chrono::nanoseconds>(answer, line)};
+  HeapWalker::Answer found{
+      {.change = {growth->traced, std::move(growth->hoards)}, .is_whole = growth->everywhere},
+      read_as<std::chrono::nanoseconds>(answer, line)};
   for (auto at = line + sizeof found.cost; at + sizeof(Landmark) <= answer.size(); at += sizeof(Landmark))
     found.census.landmarks.push_back(read_as<Landmark>(answer, at));
   return found;

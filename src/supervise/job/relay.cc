@@ -52,8 +52,9 @@ int copy_output(const Channel& channel, Link& front) {
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) return 0;
     if (got > 0) {
       channel.ring->publish(static_cast<std::size_t>(got));
-      if (got < kSmallRead && ::memmem(space.data(), static_cast<std::size_t>(got), kTraceback.data(), kTraceback.size()) != nullptr)
- ::eventfd_write(channel.bell.get(), 1);
+      if (got < kSmallRead && ::memmem(space.data(), static_cast<std::size_t>(got), kTraceback.data(),
+                                       kTraceback.size()) != nullptr)
+        ::eventfd_write(channel.bell.get(), 1);
       if (!write_all(destination, {space.data(), static_cast<std::size_t>(got)})) return 0;
     }
     if (got > 0 && got < kSmallRead && !channel.is_terminal) gather_after_small_read(last_small_read);

@@ -44,7 +44,7 @@ RunStarted describe_run(const RunOptions& options, SecretMask& mask) {
                  .since_epoch = time_since_epoch(),
                  .stall_after = options.stall_after,
                  .traced = options.trace,
- .inspected = options.inspect};
+                 .inspected = options.inspect};
   run.id = make_run_id(run.since_epoch, ::getpid());
   // Several attempts may start within a second.
   if (options.attempts.size() > 1) run.id += fmt::format("{:02}", options.attempts.size());

@@ -133,11 +133,14 @@ class Visit {
       const auto usage = std::ranges::find(sample.processes, program->id, &Usage::id);
       const GpuSample* gpus = timeline.gpus_at(sample.time);
       Bytes used = usage != sample.processes.end() ? usage->memory : 0;
-      for (const GpuUse& use : gpus != nullptr ? devices_in_use(timeline, *gpus) : std::vector<GpuUse>{}) used += use.own;
+      for (const GpuUse& use : gpus != nullptr ? devices_in_use(timeline, *gpus) : std::vector<GpuUse>{})
+        used += use.own;
       return used;
     };
     const Sample* earlier = timeline.sample_at(now - 2 * kBetweenWalks);
-    const bool rises = use_in(timeline.samples.back()) - use_in(earlier != nullptr ? *earlier : timeline.samples.front()) >= kRiseWorthWaitingFor;
+    const bool rises =
+        use_in(timeline.samples.back()) - use_in(earlier != nullptr ? *earlier : timeline.samples.front()) >=
+        kRiseWorthWaitingFor;
     Events events;
     const bool is_walking = heaps_.collect(now, events);
     const bool wants_more = rises && walks_ < kMostWalks && !pythons_.last_stack(program->id).empty();

@@ -13,12 +13,13 @@ constexpr std::size_t kMostWorkersAsked = 4;
 constexpr std::size_t kMostSharedFiles = 16;
 constexpr Count kMostMappedFiles = 4;
 constexpr int kMostMappers = 4;
-constexpr Bytes kNotableFilling = 8;  // one part in so many of what is left
+constexpr Bytes kSmallestMapping = 4 * kMiB;
 
 // Spawning leaves a tracker or a server behind, also when its workers have gone.
 bool spawns_workers(const Timeline& timeline, const ProcessSeen& program) {
   return std::ranges::any_of(timeline.processes | std::views::values, [&](const Process& other) {
-    return other.seen.parent == program.id && std::ranges::any_of(other.seen.command, [](const std::string& word) {
+    return other.seen.parent == program.id &&
+           std::ranges::any_of(other.seen.command, [](const std::string& word) {
              return contains(word, "from multiprocessing.");
            });
   });
@@ -27,7 +28,8 @@ bool spawns_workers(const Timeline& timeline, const ProcessSeen& program) {
 std::vector<int> live_workers(const Timeline& timeline, const ProcessSeen& program) {
   std::vector<int> pids;
   for (const Process& process : timeline.processes | std::views::values) {
-    if (!process.end && process.seen.role == Role::worker && process.seen.parent == program.id && pids.size() < kMostWorkersAsked)
+    if (!process.end && process.seen.role == Role::worker && process.seen.parent == program.id &&
+        pids.size() < kMostWorkersAsked)
       pids.push_back(process.seen.pid);
   }
   return pids;
@@ -36,7 +38,9 @@ std::vector<int> live_workers(const Timeline& timeline, const ProcessSeen& progr
 }  // namespace
 
 void FileUseWatch::update(const Timeline& timeline, Millis now, Events& events) {
-  if (timeline.samples.empty() || std::exchange(sampled_at_, timeline.samples.back().time) == timeline.samples.back().time) return;
+  if (timeline.samples.empty() ||
+      std::exchange(sampled_at_, timeline.samples.back().time) == timeline.samples.back().time)
+    return;
   auto started = thread_cpu_time();
   if (budget_.allows(now)) look_for_shared(timeline, false, now, events);
   budget_.spend(now, thread_cpu_time() - started);
@@ -53,14 +57,15 @@ void FileUseWatch::look_for_shared(const Timeline& timeline, bool at_error, Mill
   const ProcessSeen* program = leading_program(timeline, timeline.samples.back());
   const auto workers = program != nullptr ? live_workers(timeline, *program) : std::vector<int>{};
   if (workers.empty()) offsets_.clear();
-  if (program == nullptr || (workers.empty() && !at_error) || timeline.shared_files.size() >= kMostSharedFiles ||
-      spawns_workers(timeline, *program))
+  if (program == nullptr || (workers.empty() && !at_error) ||
+      timeline.shared_files.size() >= kMostSharedFiles || spawns_workers(timeline, *program))
     return;
   if (offsets_.size() > kMostSharedFiles) offsets_.clear();
   for (const OpenFile& file : data_files_being_read(program->pid)) {
     SharedFile shared{now, program->id, file.path};
     for (const int worker : workers) {
-      if (const auto shares = shares_offset(program->pid, worker, file)) shared.sharers = shared.sharers.value_or(0) + (*shares ? 1 : 0);
+      if (const auto shares = shares_offset(program->pid, worker, file))
+        shared.sharers = shared.sharers.value_or(0) + (*shares ? 1 : 0);
     }
     const auto [before, is_new] = offsets_.try_emplace(file.path, file.offset);
     shared.moves = std::exchange(before->second, file.offset) != file.offset && shared.sharers > 0;
@@ -74,16 +79,18 @@ void FileUseWatch::look_for_shared(const Timeline& timeline, bool at_error, Mill
 void FileUseWatch::look_for_mapped(const Timeline& timeline, Events& events) {
   const Sample& sample = timeline.samples.back();
   Count known = std::ranges::count(timeline.traits, TraitKind::maps, &Trait::kind);
-  for (const Volume& volume : sample.volumes) {
-    Bytes& before = free_.try_emplace(volume.mount, volume.free).first->second;
-    if (before - volume.free <= volume.free / kNotableFilling) continue;
-    before = volume.free;
-    for (const Usage& usage : sample.processes | std::views::take(kMostMappers)) {
-      const Process* process = timeline.find(usage.id);
-      for (auto& path : process != nullptr ? files_mapped_from(process->seen.pid, volume.mount) : Words{}) {
-        if (timeline.find(TraitKind::maps, path) == nullptr && known++ < kMostMappedFiles)
-          events.emplace_back(Trait{usage.id, TraitKind::maps, std::move(path), volume.mount});
-      }
+  std::erase_if(mapped_, [&](const auto& entry) {
+    return std::ranges::count(sample.processes, entry.first, &Usage::id) == 0;
+  });
+  for (const Usage& usage : sample.processes | std::views::take(kMostMappers)) {
+    const Process* process = timeline.find(usage.id);
+    Bytes& before = mapped_[usage.id];
+    if (process == nullptr || known >= kMostMappedFiles || usage.address_space - before < kSmallestMapping)
+      continue;
+    before = usage.address_space;
+    for (auto& path : files_mapped_for_writing(process->seen.pid)) {
+      if (timeline.find(TraitKind::maps, path) == nullptr && known++ < kMostMappedFiles)
+        events.emplace_back(Trait{usage.id, TraitKind::maps, std::move(path)});
     }
   }
 }

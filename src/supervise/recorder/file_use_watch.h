@@ -8,7 +8,7 @@
 namespace jobmedic {
 
 // Notes the files that a failure will not name: one whose offset forked workers share, and one that is
-// mapped while its disk fills.
+// mapped for writing.
 class FileUseWatch {
  public:
   // For each sample.
@@ -22,9 +22,9 @@ class FileUseWatch {
   void look_for_mapped(const Timeline& timeline, Events& events);
 
   std::map<std::string, Count> offsets_;  // by path
-  std::map<std::string, Bytes> free_;     // by mount
+  std::map<ProcessId, Bytes> mapped_;     // the address space at the last look
   CpuBudget budget_{4000, 20ms};
-  CpuBudget mapping_budget_{1000, 100ms};
+  CpuBudget mapping_budget_{4000, 60ms};
   Millis sampled_at_ = -1h;
 };
 

@@ -18,13 +18,15 @@ constexpr Count kSpareTasks = 8;
 Bytes rise_worth_a_walk(Bytes room) { return std::max(room / kPartsOfTheRoom, kLeastRiseToWalk); }
 
 std::vector<GpuUse> latest_devices(const Timeline& timeline) {
-  return timeline.gpu_samples.empty() ? std::vector<GpuUse>{} : devices_in_use(timeline, timeline.gpu_samples.back());
+  return timeline.gpu_samples.empty() ? std::vector<GpuUse>{}
+                                      : devices_in_use(timeline, timeline.gpu_samples.back());
 }
 
 // The one that has least room left.
 std::optional<GpuUse> fullest_device(const Timeline& timeline) {
   const auto devices = latest_devices(timeline);
-  const auto fullest = std::ranges::min_element(devices, {}, [](const GpuUse& use) { return use.total() - use.used(); });
+  const auto fullest =
+      std::ranges::min_element(devices, {}, [](const GpuUse& use) { return use.total() - use.used(); });
   return fullest != devices.end() ? std::optional(*fullest) : std::nullopt;
 }
 
@@ -42,7 +44,9 @@ HeapWatch::Baseline* HeapWatch::baseline_of(ProcessId id) {
 const ProcessSeen* HeapWatch::choose(const Timeline& timeline, const Sample& sample) {
   const MemoryPool* pool = tightest_pool(sample);
   if (pool == nullptr) return nullptr;
-  std::erase_if(marks_, [&](const auto& mark) { return std::ranges::count(sample.processes, mark.first, &Usage::id) == 0; });
+  std::erase_if(marks_, [&](const auto& mark) {
+    return std::ranges::count(sample.processes, mark.first, &Usage::id) == 0;
+  });
   const ProcessSeen* riser = nullptr;
   const ProcessSeen* worker = nullptr;
   Bytes most = 0;
@@ -79,7 +83,8 @@ const ProcessSeen* HeapWatch::choose_for_device(const Timeline& timeline, const 
   const ProcessSeen* user = leading_program(timeline, sample);
   for (const Usage& usage : sample.processes) {
     const Process* process = timeline.find(usage.id);
-    if (process != nullptr && std::ranges::count(use->gpu->processes, process->seen.pid, &GpuProcess::pid) > 0) {
+    if (process != nullptr &&
+        std::ranges::count(use->gpu->processes, process->seen.pid, &GpuProcess::pid) > 0) {
       user = &process->seen;
       break;
     }
@@ -90,7 +95,9 @@ const ProcessSeen* HeapWatch::choose_for_device(const Timeline& timeline, const 
 }
 
 void HeapWatch::update(const Timeline& timeline, Millis now, Events& events) {
-  if (collect(now, events) || timeline.samples.empty() || timeline.root_end() != nullptr || !budget_.allows(now)) return;
+  if (collect(now, events) || timeline.samples.empty() || timeline.root_end() != nullptr ||
+      !budget_.allows(now))
+    return;
   const Sample& sample = timeline.samples.back();
   if (std::exchange(sampled_at_, sample.time) == sample.time) return;
   const ProcessSeen* process = choose(timeline, sample);
@@ -108,13 +115,15 @@ void HeapWatch::walk(const Timeline& timeline, const ProcessSeen& process, Milli
   if (!has_objects(python) || order.memory.descriptor() < 0) {
     const Gap gap = has_objects(python) ? Gap{"gap.objects-denied", std::to_string(process.pid)}
                                         : Gap{"gap.objects-version", printable(python->module())};
-    if (!std::exchange(told_of_gap_, true)) events.emplace_back(HeapGrowth{.time = now, .id = process.id, .gap = gap});
+    if (!std::exchange(told_of_gap_, true))
+      events.emplace_back(HeapGrowth{.time = now, .id = process.id, .gap = gap});
     return;
   }
   const Baseline* earlier = baseline_of(process.id);
   order.most_nodes = nodes_within(room_left(timeline) / 2);
   order.into_libraries = earlier != nullptr && earlier->unexplained;
-  if (order.most_nodes == 0 || (sample.tasks && sample.tasks->limit - sample.tasks->used < kSpareTasks)) return;
+  if (order.most_nodes == 0 || (sample.tasks && sample.tasks->limit - sample.tasks->used < kSpareTasks))
+    return;
   const auto device = fullest_device(timeline);
   walking_ = {process.id, now, usage->memory, device ? device->own : 0, order.into_libraries};
   tree_->disregard(walker_.emplace(order, *python, earlier != nullptr ? &earlier->landmarks : nullptr).pid());
@@ -130,7 +139,10 @@ bool HeapWatch::collect(Millis now, Events& events) {
   if (!answer || answer->census.landmarks.empty()) return false;
 
   Census& census = answer->census;
-  HeapGrowth growth{.time = walking_.time, .id = walking_.id, .since = walking_.time, .hoards = std::move(census.change.hoards)};
+  HeapGrowth growth{.time = walking_.time,
+                    .id = walking_.id,
+                    .since = walking_.time,
+                    .hoards = std::move(census.change.hoards)};
   const bool was_deep = std::exchange(walking_.everywhere, walking_.everywhere && census.is_whole);
   if (const Baseline* earlier = baseline_of(walking_.id)) {
     growth.since = earlier->time;

@@ -121,13 +121,16 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
 // What is too dear for every look: the variables, and who has a file locked.
 void Lookout::name_culprits(const Blockage& blockage, Survey& survey) {
   std::set<int> suspects{blockage.lead.view->pid};
-  for (const Actor& culprit : blockage.culprits | std::views::take(kMostNamedCulprits)) suspects.insert(culprit.view->pid);
+  for (const Actor& culprit : blockage.culprits | std::views::take(kMostNamedCulprits))
+    suspects.insert(culprit.view->pid);
   for (ProcessView& process : survey.processes) {
     if (!suspects.contains(process.pid)) continue;
     add_locals(process, pythons_->reader({process.id, process.pid}, survey.time));
     for (ThreadView& thread : process.threads) {
-      if (thread.wait.kind == WaitKind::file_lock) thread.wait.locker = find_locker(thread.wait.object, process.pid);
-      if (thread.calls && blockage.root == Root::polled_lock) thread.calls->locker = find_locker(thread.calls->path, process.pid);
+      if (thread.wait.kind == WaitKind::file_lock)
+        thread.wait.locker = find_locker(thread.wait.object, process.pid);
+      if (thread.calls && blockage.root == Root::polled_lock)
+        thread.calls->locker = find_locker(thread.calls->path, process.pid);
     }
   }
 }

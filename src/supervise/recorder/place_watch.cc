@@ -15,7 +15,8 @@ bool is_rising(const Timeline& timeline, const Sample& sample, const Usage& usag
   if (timeline.samples.empty() || pool == nullptr) return false;
   const auto& earlier = timeline.samples.back().processes;
   const auto before = std::ranges::find(earlier, usage.id, &Usage::id);
-  return before != earlier.end() && usage.memory - before->memory > headroom(sample, *pool).value_or(0) / kSamplesToFill;
+  return before != earlier.end() &&
+         usage.memory - before->memory > headroom(sample, *pool).value_or(0) / kSamplesToFill;
 }
 
 }  // namespace
@@ -30,7 +31,8 @@ void PlaceWatch::update(const Timeline& timeline, Pythons& pythons, Sample& samp
         is_one_of(process->seen.role, {Role::shell, Role::helper}))
       continue;
     const bool is_largest = &usage == sample.processes.data();
-    const bool is_in_danger = rising_budget_.allows(sample.time) && ((is_short && is_largest) || is_rising(timeline, sample, usage));
+    const bool is_in_danger = rising_budget_.allows(sample.time) &&
+                              ((is_short && is_largest) || is_rising(timeline, sample, usage));
     if (!is_in_danger && !budget_.allows(sample.time)) continue;
     const auto started = thread_cpu_time();
     const Stack* stack = pythons.sample({usage.id, process->seen.pid}, sample.time, is_in_danger);

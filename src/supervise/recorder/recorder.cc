@@ -190,7 +190,8 @@ void Recorder::tick(const std::vector<int>& ready) {
 void Recorder::answer_bells(const std::vector<int>& ready, Millis now, Events& events) {
   for (const Channel& channel : setup_->channels) {
     eventfd_t rings = 0;
-    if (std::ranges::count(ready, channel.bell.get()) == 0 || ::eventfd_read(channel.bell.get(), &rings) != 0) continue;
+    if (std::ranges::count(ready, channel.bell.get()) == 0 || ::eventfd_read(channel.bell.get(), &rings) != 0)
+      continue;
     rung_at_ = now;
     // Its workers may be too young to have been met.
     if (tree_.may_have_grown()) tree_.discover(now, events);
@@ -203,6 +204,9 @@ void Recorder::look_inside(Millis now) {
   Events events;
   heaps_.update(journal_.timeline(), now, events);
   file_use_.update(journal_.timeline(), now, events);
+  for (const Event& event : events) {
+    if (const auto* mapped = std::get_if<Trait>(&event)) surroundings_.volumes().watch(mapped->name);
+  }
   hook_.read(now, events);
   if (!events.empty()) commit(std::move(events), now);
 }

@@ -29,34 +29,41 @@ std::optional<int> rank_among_locals(Pythons& pythons, const Subject& subject, M
   Glimpse glimpse(subject.pid, *python);
   for (const Address frame : python->leading_frames() | std::views::reverse) {
     const auto object = glimpse.objects.find(glimpse.objects.locals(frame), "rank");
-    if (const auto rank = object ? glimpse.objects.small_number(*object) : std::nullopt; rank >= 0) return static_cast<int>(rank.value_or(0));
+    if (const auto rank = object ? glimpse.objects.small_number(*object) : std::nullopt; rank >= 0)
+      return static_cast<int>(rank.value_or(0));
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-void SpawnedRanks::find_unannounced(const Timeline& timeline, Pythons& pythons, ProcessTree& tree, Millis now, Events& events) {
+void SpawnedRanks::find_unannounced(const Timeline& timeline, Pythons& pythons, ProcessTree& tree, Millis now,
+                                    Events& events) {
   std::map<ProcessId, std::vector<const ProcessSeen*>> by_parent;
   std::set<ProcessId> with_collectives;
   for (const Usage& usage : timeline.samples.back().processes) {
     const Process* process = timeline.find(usage.id);
     const Process* parent = process != nullptr ? timeline.find(process->seen.parent) : nullptr;
-    if (parent == nullptr || parent->seen.role == Role::rank || process->end || !is_one_of(process->seen.role, {Role::worker, Role::main}))
+    if (parent == nullptr || parent->seen.role == Role::rank || process->end ||
+        !is_one_of(process->seen.role, {Role::worker, Role::main}))
       continue;
     by_parent[parent->seen.id].push_back(&process->seen);
-    if (outermost_meaning(pythons.last_stack(usage.id), FrameMeaning::collective) != nullptr) with_collectives.insert(parent->seen.id);
+    if (outermost_meaning(pythons.last_stack(usage.id), FrameMeaning::collective) != nullptr)
+      with_collectives.insert(parent->seen.id);
   }
   for (const ProcessId parent : with_collectives) {
-    for (const ProcessSeen* child : by_parent[parent].size() > 1 ? by_parent[parent] : std::vector<const ProcessSeen*>{}) {
-      if (const auto rank = rank_among_locals(pythons, {child->id, child->pid}, now)) tree.promote_to_rank(child->pid, *rank, events);
+    for (const ProcessSeen* child :
+         by_parent[parent].size() > 1 ? by_parent[parent] : std::vector<const ProcessSeen*>{}) {
+      if (const auto rank = rank_among_locals(pythons, {child->id, child->pid}, now))
+        tree.promote_to_rank(child->pid, *rank, events);
     }
   }
 }
 
 void SpawnedRanks::update(const Timeline& timeline, Pythons& pythons, ProcessTree& tree, Millis now,
                           Events& events) {
-  if (!timeline.samples.empty() && std::exchange(sampled_at_, timeline.samples.back().time) != timeline.samples.back().time)
+  if (!timeline.samples.empty() &&
+      std::exchange(sampled_at_, timeline.samples.back().time) != timeline.samples.back().time)
     find_unannounced(timeline, pythons, tree, now, events);
   std::map<ProcessId, std::optional<int>> next_rank;  // by parent; empty if that is not spawning
   for (auto entry = timeline.processes.upper_bound(last_seen_); entry != timeline.processes.end(); ++entry) {

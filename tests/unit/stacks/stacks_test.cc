@@ -41,6 +41,24 @@ TEST(Symbols, AreReadAsPeopleSayThem) {
   EXPECT_EQ(readable_symbol("take_gil.lto_priv.0"), "take_gil");
 }
 
+TEST(Symbols, OfRustAreReadInBothSchemes) {
+  const std::vector<std::pair<const char*, const char*>> cases{
+      {"_ZN10rayon_core5latch9LockLatch4wait17h0123456789abcdefE.llvm.7",
+       "rayon_core::latch::LockLatch::wait"},
+      {"_ZN52_$LT$pool..Job$LT$F$GT$$u20$as$u20$core..fmt..Go$GT$3run28_$u7b$$u7b$closure$u7d$$u7d$"
+       "17h0123456789abcdefE",
+       "pool::Job::run::closure"},
+      {"_RNvMs3_NtCs7aLXeXnyRzH_10rayon_core5latchNtB5_9LockLatch14wait_and_reset",
+       "rayon_core::latch::LockLatch::wait_and_reset"},
+      {"_RINvNtCsgEmfK2I1SDS_4core3ptr13drop_in_placeNtNtCs1_5alloc6string6StringEB2_",
+       "core::ptr::drop_in_place"},
+      {"_RNCNvXs_NtCs1_5tokio4parkNtB6_6ParkerNtNtCs2_4core3fmt5Debug3fmt0B8_",
+       "tokio::park::Parker::fmt::closure"},
+      {"_RNvB_3run", "_RNvB_3run"},
+  };
+  for (const auto& [symbol, path] : cases) EXPECT_EQ(readable_symbol(symbol), path);
+}
+
 TEST(PrintedBacktraces, ComeInManyForms) {
   EXPECT_THAT(functions_printed("*** SIGABRT (@0x3e8) received by PID 7; stack trace: ***\n"
                                 "    @     0x7f10a2 google::(anonymous namespace)::FailureSignalHandler()\n"

@@ -52,7 +52,11 @@ def describe(name: str, value: "Any") -> "tuple[str, str] | None":
         element = getattr(value.dtype, "name", None) or str(value.dtype).rpartition(".")[2]
         return "shape", f"{element.lower()}{list(value.shape)}"
     if package in ("pathlib", "_io", "PIL", "zipfile"):
-        path = str(value) if package == "pathlib" else getattr(value, "filename", None) or getattr(value, "name", None)
+        path = (
+            str(value)
+            if package == "pathlib"
+            else getattr(value, "filename", None) or getattr(value, "name", None)
+        )
         return ("path", path[:LONGEST_PATH]) if isinstance(path, str) and path[:1] not in "<" else None
     if kind in (str, bytes, list, tuple, dict, set) and len(value) >= NOTABLE_LENGTH:
         return "length", f"{kind.__name__}[{len(value)}]"
