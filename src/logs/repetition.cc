@@ -20,7 +20,7 @@ bool is_complaint(std::string_view line) {
       R"((?i)\b(?:wait(?:ing|ed)|retry|retrying|lock|skipping|failed|cannot|could not|unable|error)\b|^Process \S+:$|^Traceback |)"
       "^Exception in thread|等待|重试|失败|跳过");
   static const RE2 kTally(
-      R"((?i)(?:^|[\s,(])\d+ (?:failed|error|waiting)\b|(?:failed|error|waiting|失败|跳过) ?[:=：]? ?\d+(?:[\s,;)]|$))");
+      R"((?:^|[\s(])\d+ (?:failed|waiting)\b|(?i:failed|error|waiting|失败|跳过) ?[:=：]? ?\d+(?:[\s,;)]|$))");
   return holds(line, kComplaint) && !holds(line, kTally);
 }
 

@@ -102,6 +102,7 @@ template <class F> void fields(Backtrace& e, F f) {
 }
 template <class F> void fields(Flood& e, F f) {
   f("since", e.since); f("count", e.count); f("interval", e.interval); f("deaths", e.deaths); f("example", e.example);
+  f("saved_at", e.saved_at);
 }
 template <class F> void fields(Survey& e, F f) {
   f("t", e.time); f("settled", e.settled); f("processes", e.processes); f("open_line", e.open_line);

@@ -351,6 +351,7 @@ struct Flood {
   Millis interval{};  // between the latest ones
   Count deaths = 0;   // of workers, meanwhile
   Traceback example;
+  std::optional<Millis> saved_at{};  // when a file of the job's, other than a log, last grew
 };
 
 // A look at every thread of a job that has gone quiet. Recorded when it changes the diagnosis.

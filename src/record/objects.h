@@ -25,10 +25,11 @@ struct Local {
 
 using Locals = std::vector<Local>;
 
-// An asyncio task.
+// An asyncio task, or one that has failed in a pool of threads.
 struct Task {
-  Stack stack;          // where it waits; or where it raised
-  std::string error{};  // that ended it, and that nobody has taken
+  Stack stack;               // where it waits; or where it raised
+  std::string error{};       // that ended it, and that nobody has taken
+  bool is_gathered = false;  // so the error will be taken once the others have ended
 };
 
 // A regular expression that a thread is in the middle of.
@@ -63,6 +64,7 @@ struct Hoard {
   std::string item{};            // the type of what weighs most in it
   Count items = 0;
   std::uint64_t address = 0;  // the same at each walk, where the path may not be
+  std::optional<Count> most_items{};
   Count gained_items = 0;
   Count gained = 0;        // in the unit of `weight`
   bool was_there = false;  // at the earlier walk
@@ -73,7 +75,7 @@ struct Hoard {
 template <class F> void fields(Local& e, F f) {
   f("frame", e.frame); f("name", e.name); f("kind", e.kind); f("value", e.value);
 }
-template <class F> void fields(Task& e, F f) { f("stack", e.stack); f("error", e.error); }
+template <class F> void fields(Task& e, F f) { f("stack", e.stack); f("error", e.error); f("is_gathered", e.is_gathered); }
 template <class F> void fields(Matching& e, F f) {
   f("pattern", e.pattern); f("text_length", e.text_length); f("lasted", e.lasted);
 }
@@ -83,7 +85,7 @@ template <class F> void fields(Meeting& e, F f) {
 template <class F> void fields(Hoard& e, F f) {
   f("weight", e.weight); f("path", e.path); f("frame", e.frame); f("type", e.type); f("owner", e.owner);
   f("item", e.item); f("items", e.items); f("gained_items", e.gained_items); f("gained", e.gained);
-  f("was_there", e.was_there); f("address", e.address);
+  f("was_there", e.was_there); f("address", e.address); f("most_items", e.most_items);
 }
 // clang-format on
 

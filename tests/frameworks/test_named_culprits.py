@@ -74,6 +74,20 @@ def test_workers_that_share_an_offset(medic):
     medic.run(program("torch_archive.py", "own 2"), timeout=SLOW).expect_silence()
 
 
+def test_a_pool_of_tokenizers_that_is_lost_in_a_fork(medic):
+    job = """
+        import multiprocessing, tokenizers
+        tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0}, "a"))
+        def encode(_):
+            return len(tokenizer.encode_batch(["a"] * 1000))
+        encode(0)
+        print(multiprocessing.get_context("fork").Pool(1).map(encode, [0]))
+    """
+    command, parallel = [TORCH, medic.file("job.py", job)], {"TOKENIZERS_PARALLELISM": "true"}
+    medic.run(command, flags=["--on-stall", "kill"], env=parallel).expect("hang.deadlock", "rayon", "fork")
+    assert heal(medic, command, env=parallel).out == b"[1000]\n"
+
+
 def test_an_archive_that_is_damaged_is_not_put_down_to_a_fork(medic):
     medic.run(program("torch_archive.py", "damaged 2"), timeout=SLOW).expect("data.bad-sample")
 

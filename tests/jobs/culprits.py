@@ -1,6 +1,7 @@
 """Usage: culprits.py SCENARIO. Hangs whose culprit shows only in the job's objects, and their healthy twins."""
 
 import asyncio
+import concurrent.futures
 import ctypes
 import fcntl
 import itertools
@@ -187,12 +188,13 @@ def mutex_holder_is_slow():
 def polls_for_a_lock():
     with open("weights.lock", "w") as file:
         for attempt in itertools.count():
+            pathlib.Path().mkdir(exist_ok=True)  # as filelock does
             try:
                 return fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except OSError:
                 time.sleep(0.05)
             if attempt % 10 == 0:
-                print(f"waiting for the cache ({attempt})", flush=True)
+                print(f"09:15:{attempt % 60:02},{attempt} Waiting for the cache", flush=True)
 
 
 def compute(_=None):
@@ -259,6 +261,47 @@ def reader_dies_beside_a_heartbeat():
                 continue
         time.sleep(0.05)
         print("step", step, flush=True)
+
+
+def pool_task_dies():
+    batches = queue.Queue(2)
+    reading = concurrent.futures.ThreadPoolExecutor(1).submit(prefetch, batches)
+    while reading:
+        print("step", batches.get(), flush=True)
+
+
+async def fetch(turns, index):
+    await turns.acquire()
+    parse("x" if index < 2 else "1")
+    turns.release()
+
+
+def gathered_tasks_keep_their_turns():
+    async def fetch_all():
+        turns = asyncio.Semaphore(2)
+        await asyncio.gather(*(fetch(turns, index) for index in range(5)), return_exceptions=True)
+
+    asyncio.run(fetch_all())
+
+
+def polls_a_child_with_much_to_say():
+    child = subprocess.Popen(["seq", "500000"], stdout=subprocess.PIPE)
+    while child.poll() is None:
+        time.sleep(0.2)
+
+
+def skip_and_save(batches):
+    with open("results.csv", "w", buffering=1) as results:
+        for _ in range(24):
+            skip_until(queue.Queue(), 1)
+            results.write("0\n")
+    batches.put(0)
+
+
+def skips_and_saves():
+    batches = FORK.Queue()
+    FORK.Process(target=skip_and_save, args=(batches,), daemon=True).start()
+    batches.get()
 
 
 if __name__ == "__main__":

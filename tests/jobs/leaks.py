@@ -16,7 +16,7 @@ history = []
 scores = []
 results = queue.Queue()
 simple = getattr(queue, "SimpleQueue", queue.Queue)()
-recent = collections.deque(maxlen=8)
+recent = collections.deque(maxlen=150)
 text = b""
 
 

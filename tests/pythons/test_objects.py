@@ -36,7 +36,7 @@ def test_the_holders_of_a_leak(medic, python):
     assert "`load` gains" in " ".join(note["text"] for note in verdict["evidence"])
     hoards = [event for event in events if event["kind"] == "growth"][-1]["hoards"]
     each = {hoard["path"]: round(hoard["gained"] / hoard["gained_items"] / (1 << 20), 1) for hoard in hoards}
-    assert each == {"load": 1.0, "trainer.callbacks[1].by_step": 0.5, "record.__closure__[0]": 0.3}
+    assert each == {"load": 1.0, "trainer.callbacks[1].by_step": 0.5, "kept": 0.3}
 
 
 @with_objects

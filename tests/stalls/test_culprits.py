@@ -47,6 +47,8 @@ def test_it_is_named_though_it_cannot_be_proved(medic, scenario, cause, words):
             ["ask (culprits.py:", "died in grade (culprits.py:", "KeyError: answer"],
         ),
         ("task_dies_and_is_heard", "hang.deadlock", ["is stuck in ask (culprits.py:"]),
+        ("pool_task_dies", "hang.starved", ["died in parse (culprits.py:", "ValueError"]),
+        ("gathered_tasks_keep_their_turns", "hang.deadlock", ["also on an error", "ValueError"]),
         ("warns_into_a_pipe", "hang.deadlock", ["standard error", "stderr=subprocess.DEVNULL"]),
         ("mutex_holder_ends", "hang.deadlock", ["shared between processes", "has ended"]),
         ("forks_after_openmp", "hang.deadlock", ["OpenMP", "fork", "compute (culprits.py:"]),
@@ -62,6 +64,7 @@ def test_it_is_named_and_ended(medic, scenario, cause, words):
     "scenario",
     [
         "skips_within_a_map",
+        "skips_and_saves",
         "matches_many",
         "waits_for_its_turn",
         "task_dies_beside_a_pause",
@@ -82,11 +85,16 @@ def test_the_file_that_a_loop_is_stuck_on(medic):
     assert "shards/0023.txt" in result.verdict["fixes"][0]["text"]
 
 
+def test_a_child_whose_parent_polls_and_never_reads(medic):
+    result = medic.run(job("polls_a_child_with_much_to_say"), flags=["--stall-after", "4s", *KILL])
+    result.expect("hang.deadlock", "standard output", "communicate()")
+
+
 def test_a_lock_that_is_held_outside_the_job_behind_its_complaints(medic):
     with open(medic.folder / "weights.lock", "w") as file:
         fcntl.lockf(file, fcntl.LOCK_EX)
         result = medic.run(job("polls_for_a_lock"), flags=["--stall-after", "6s", *KILL])
-    result.expect("hang.deadlock", "weights.lock", f"kill {os.getpid()}", "waiting for the cache")
+    result.expect("hang.deadlock", "weights.lock", f"kill {os.getpid()}", "Waiting for the cache")
 
 
 def test_a_line_for_each_item_is_no_reason_to_end_a_job(medic):

@@ -123,7 +123,7 @@ def test_a_lock_held_by_another_program(medic):
         fcntl.flock(file, fcntl.LOCK_EX)
         result = medic.run(stalling("lock_held_outside", file.name), flags=LIMIT)
     result.expect(
-        "hang.deadlock", "cache.lock", f"pid {os.getpid()} took", "which --stall-after calls a stall"
+        "hang.deadlock", "cache.lock", f"(pid {os.getpid()}) holds", "which --stall-after calls a stall"
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PYTHON, ROOT, descendants, misbehaving, read_until, stalling, state_of
+from support.harness import PYTHON, ROOT, descendants, misbehaving, read_until, stalling, proc, state_of
 from support.limits import need_root
 
 NEAR_THE_LIMIT = """
@@ -38,7 +38,7 @@ def test_diagnosing_a_hang_20_mib_below_the_limit_kills_nothing(medic, memory_gr
     job = [PYTHON, medic.file("job.py", NEAR_THE_LIMIT), str(ROOT / "tests/jobs"), str(group.path)]
     run = medic.start(job, under=group.enter)
     pid = run.job_pid()
-    everyone = descendants(run.pid)
+    everyone = [member for member in descendants(run.pid) if proc(member, "comm") not in ("", "jm-objects\n")]
     assert run.await_cause() == "hang.deadlock"
     assert "needs more memory" in str(run.verdict()["gaps"])
     assert all(state_of(member) not in ("", "Z") for member in everyone)

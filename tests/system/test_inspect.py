@@ -9,7 +9,7 @@ JOB = """
     import concurrent.futures, multiprocessing, pathlib, sys, threading, traceback
     class Scans:
         def __getitem__(self, index):
-            path, words, api_token = pathlib.Path("scans") / f"{index}.png", "the patient's own words", "a/b.cd"
+            path, words, api_token = pathlib.Path("scans") / f"{index}.png", "patient.smith", "a/b.cd"
             return 1 // (index != 37 and index != 5 or not sys.argv[1:])
     def read(index):
         return Scans()[index]

@@ -42,13 +42,13 @@ def test_the_early_warning_names_it(medic, memory_group):
 
 
 def test_workers_that_copy_on_write(medic, memory_group):
-    result = leaking(medic, memory_group(250), "copying_workers")
+    result = leaking(medic, memory_group(165), "copying_workers")
     result.expect("host.oom", "each worker has copied", "samples`", "250000 items")
     assert "NumPy" in result.verdict["fixes"][0]["text"]
 
 
-def test_a_bounded_buffer_is_no_leak(medic, memory_group):
-    leaking(medic, memory_group(120), "bounded", "150").expect_silence()
+def test_a_buffer_whose_bound_fits_draws_no_warning(medic, memory_group):
+    leaking(medic, memory_group(220), "bounded", "200").expect_silence()
 
 
 def test_a_job_that_is_far_from_its_limit_is_not_walked(medic, memory_group):

@@ -100,13 +100,21 @@ bool grew_within_phase(const MemoryHistory& history, const Situation& situation)
          history.growth.period <= 2 * (situation.time - situation.since);
 }
 
-// Within a phase, a framework's own settings are the way to keep less. A model's layers are no hoard.
-bool is_the_jobs_to_change(const Leak& leak, const Situation& situation) {
-  if (leak.kind != Leak::Kind::held) return false;
-  const Hoard& hoard = *leak.shares.front().hoard;
-  if (hoard.weight == Weight::copied) return true;
-  return (!hoard.frame || !hoard.frame->is_in_library()) && leak.shares.front().gained_items > 0 &&
-         situation.phase != Phase::building && situation.trainer == nullptr;
+// For what grew without being a leak. A setting, or what suits the phase, is the easier thing to change; and
+// a model's layers are no hoard.
+void add_hoard_advice(const Finding& finding, const Leak& leak, Verdict& verdict) {
+  const auto fix = leak.kind == Leak::Kind::held ? leak_advice(leak) : std::nullopt;
+  if (!fix) return;
+  const Savings savings(finding, false);
+  const Situation& situation = savings.situation();
+  const Leak::Share& share = leak.shares.front();
+  const bool is_copied = share.hoard->weight == Weight::copied;
+  const bool is_own = !share.hoard->frame || !share.hoard->frame->is_in_library();
+  if (!is_copied && (!is_own || share.gained_items == 0 || situation.phase == Phase::building)) return;
+  const bool comes_second = !is_copied && !verdict.fixes.empty() &&
+                            (situation.phase || savings.has_batch_setting() ||
+                             outermost_meaning(situation.stack, FrameMeaning::batch) != nullptr);
+  verdict.fixes.insert(verdict.fixes.begin() + (comes_second ? 1 : 0), *fix);
 }
 
 void add_leak(const Leak& leak, bool is_steady, Verdict& verdict) {
@@ -126,11 +134,9 @@ void add_memory_fixes(const Finding& finding, const MemoryShortage& shortage, co
   const bool grew = grew_within_phase(history, savings.situation());
   const Shape shape = history.shape;
   if (shares.main == Holder::shared_memory) add({advice("fix.tmpfs-files")});
-  const auto named = shortage.leak ? leak_advice(*shortage.leak) : std::nullopt;
   if (shape == Shape::leak && !grew) {
+    const auto named = shortage.leak ? leak_advice(*shortage.leak) : std::nullopt;
     add({named.value_or(advice(shares.main == Holder::workers ? "fix.worker-leak" : "fix.leak"))});
-  } else if (named && is_the_jobs_to_change(*shortage.leak, savings.situation())) {
-    add({*named});
   }
   const bool by_workers =
       shares.main == Holder::workers || (shares.workers > 1 && death.process.role == Role::worker);
@@ -173,6 +179,8 @@ void add_history(const Finding& finding, const MemoryShortage& shortage, Verdict
   if (shortage.leak) add_leak(*shortage.leak, !grew_within_phase(history, situation), verdict);
   add_last_progress(timeline, shortage.born, died, verdict);
   add_memory_fixes(finding, shortage, history, verdict);
+  if (shortage.leak && (history.shape != Shape::leak || grew_within_phase(history, situation)))
+    add_hoard_advice(finding, *shortage.leak, verdict);
 }
 
 void add_pool(const Finding& finding, const MemoryShortage& shortage, Verdict& verdict) {

@@ -65,7 +65,10 @@ StallWords word_blockage(const Timeline& timeline, const Blockage& blockage, con
     case Root::lost_pool:
       return {knows_pool ? "hang.lost-pool" : "hang.lost-thread",
               {"fix.spawn-past-pool", "fix.no-thread-pools"}};
-    case Root::rendezvous: return {"hang.rendezvous", {"fix.same-address"}};
+    case Root::rendezvous:
+      return {"hang.rendezvous",
+              {first.thread->meeting.value_or(Meeting{}).place.starts_with("file:") ? "fix.same-store"
+                                                                                    : "fix.same-address"}};
     case Root::backtracking: return {"hang.backtracking", {"fix.linear-pattern"}};
     case Root::inherited_lock: return {"hang.inherited-lock", {"fix.spawn", "fix.or-no-workers"}};
     case Root::forked_lock: return {"hang.forked-lock", {"fix.release-lock", "fix.if-held-at-start"}};
@@ -76,7 +79,9 @@ StallWords word_blockage(const Timeline& timeline, const Blockage& blockage, con
     case Root::held_lock:
       return {"hang.waiting", {first.wait().locker ? "fix.end-locker" : "fix.find-holder"}};
     case Root::full_pipe: return word_full_pipe(first);
-    case Root::nobody_left: return {"hang.nobody-left", {"fix.wake-waiter"}};
+    case Root::nobody_left:
+      return {"hang.nobody-left",
+              {dead_task_of(first) != nullptr ? "fix.release-on-error" : "fix.wake-waiter"}};
     case Root::no_producer: return {"hang.no-producer", {"fix.send-sentinel"}};
     case Root::exit:
       if (blockage.culprits.empty()) return {"hang.exit", {"fix.skip-clean-up"}};

@@ -52,6 +52,10 @@ std::optional<Note> advise_on_sample(const Finding& finding, const Locals& local
   const Local* path = first_local(locals, ValueKind::path);
   if (finding.cause == cause::kBadSample && path != nullptr)
     return Note{{"fix.mend-sample", {{"path", path->value}}}};
+  if (const Local* index = first_local(locals, ValueKind::number);
+      finding.cause == cause::kBadSample && index != nullptr && means(index->frame, FrameMeaning::sample))
+    return Note{{"fix.mend-sample-at",
+                 {{"name", index->name}, {"value", index->value}, {"frame", frame_phrase(index->frame)}}}};
   const auto* shortage = finding.as<MemoryShortage>();
   const bool is_sudden =
       shortage != nullptr && (shortage->sign == MemoryShortage::Sign::one_request ||
@@ -85,7 +89,10 @@ std::optional<Note> describe_locals(const Locals& locals) {
     Words assignments;
     for (const Local& local : std::span(first, last)) {
       const bool repeats = local.kind != ValueKind::number && std::ranges::count(shown, local.value) > 0;
-      if (repeats || shown.size() == kMostShown || assignments.size() == kMostOfAFrame) continue;
+      // A script's globals include the counters of loops that are long over.
+      const bool may_be_stale = all && local.frame.function == "<module>" && local.kind == ValueKind::number;
+      if (repeats || may_be_stale || shown.size() == kMostShown || assignments.size() == kMostOfAFrame)
+        continue;
       shown.push_back(local.value);
       assignments.push_back(fmt::format("{} = {}", local.name, local.value));
     }

@@ -32,7 +32,9 @@ void detect_memory_running_out(const Job& job, Findings& found) {
   const auto left = std::chrono::duration_cast<Millis>(forecast->period * share);
   const bool levelled_off = job.timeline.latest_time() > forecast->time + left * kSlackFactor + kSlack;
   auto leak = find_leak(job.timeline, forecast->time - forecast->period, forecast->time);
-  if (!leak) leak = find_copying(job.timeline, forecast->time, forecast->limit - forecast->headroom);
+  if (auto copying = find_copying(job.timeline, forecast->time, forecast->limit - forecast->headroom);
+      copying && (!leak || leak->kind != Leak::Kind::held))
+    leak = std::move(copying);
   found.push_back({.job = &job,
                    .cause = cause::kOom,
                    .facts = MemoryRunningOut{&*forecast, left, std::move(leak)},

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "diagnose/job/recovery.h"
+#include "diagnose/memory/leak.h"
 #include "record/headroom.h"
 
 namespace jobmedic {
@@ -221,6 +222,12 @@ std::optional<MemoryForecast> forecast_memory(const Timeline& timeline) {
   if (!growth || growth->period < kShortestForecastBasis ||
       ends_in_time(timeline, *pool, room, latest.time - growth->period, latest.time))
     return std::nullopt;
+  const auto leak = find_leak(timeline, latest.time - growth->period, latest.time);
+  if (const auto more = leak ? leak->still_to_come() : std::nullopt) {
+    const Sample* walked = timeline.sample_at(timeline.growths.back().time);
+    const MemoryPool* then = walked != nullptr ? find_pool(*walked, pool->name) : nullptr;
+    if (then != nullptr && then->used + *more < pool->used + room) return std::nullopt;
+  }
   // Memory that rises through each epoch and then falls has been this high before.
   const auto before = series(timeline, pool->name, latest.time - kPeriodsRemembered * growth->period,
                              latest.time - growth->period);

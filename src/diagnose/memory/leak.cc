@@ -8,9 +8,9 @@
 namespace jobmedic {
 namespace {
 
-constexpr std::size_t kWalksWeighed = 3;
+constexpr std::size_t kWalksWeighed = 6;
 constexpr Count kLeastPercent = 15;          // of a holder that is named
-constexpr Count kLeastPercentTogether = 40;  // of all that are
+constexpr Count kLeastPercentTogether = 30;  // of all that are
 constexpr Count kMostPercentIfNative = 25;
 constexpr Count kLeastPercentCopied = 15;
 constexpr Count kFewestUnmeasured = 8;
@@ -99,7 +99,7 @@ std::optional<Leak> find_leak(const Timeline& timeline, Millis from, Millis to, 
   for (const Weight weight : {Weight::graph, Weight::native}) {
     leak.shares = shares_of(timeline, walks, weight, on_device);
     std::erase_if(leak.shares, [&](const Leak::Share& share) {
-      return share.gained < kFewestUnmeasured || share.walks < std::ssize(walks) - 1;
+      return share.gained < kFewestUnmeasured || share.walks * 2 < std::ssize(walks);
     });
     leak.shares.resize(std::min<std::size_t>(leak.shares.size(), 1));
     if (!leak.shares.empty()) return leak;
@@ -107,6 +107,18 @@ std::optional<Leak> find_leak(const Timeline& timeline, Millis from, Millis to, 
   if (on_device || leak.traced * 100 > leak.growth * kMostPercentIfNative) return std::nullopt;
   leak.kind = walks.front()->everywhere ? Leak::Kind::native : Leak::Kind::elsewhere;
   return leak;
+}
+
+std::optional<Bytes> Leak::still_to_come() const {
+  double total = 0;
+  for (const Share& share : shares) {
+    const Hoard& hoard = *share.hoard;
+    if (!hoard.most_items || hoard.weight != Weight::host || share.gained_items == 0) return std::nullopt;
+    // By its share of the growth, so that what comes with each item counts too.
+    total += static_cast<double>(*hoard.most_items - hoard.items) * static_cast<double>(share.of) /
+             static_cast<double>(share.gained_items * std::ssize(shares));
+  }
+  return shares.empty() ? std::nullopt : std::optional(static_cast<Bytes>(std::clamp(total, 0.0, 1e18)));
 }
 
 std::optional<Leak> find_copying(const Timeline& timeline, Millis time, Bytes used) {

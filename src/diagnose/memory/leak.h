@@ -35,6 +35,9 @@ struct Leak {
   Bytes growth = 0;
   Bytes traced = 0;
   const Gap* gap = nullptr;
+
+  // Until its holders are full. Empty unless all of them have a bound.
+  [[nodiscard]] std::optional<Bytes> still_to_come() const;
 };
 
 // From the last walks between these times. Empty if they say nothing sure.

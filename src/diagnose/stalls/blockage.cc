@@ -92,6 +92,7 @@ Blockage find_blockage(const Timeline& timeline, const Survey& survey, const Wai
                           find_polled_file,
                           find_input_output,
                           find_lock_behind_poller,
+                          find_unread_pipe,
                           find_backtracking,
                           find_starvation,
                           find_absent_rank,

@@ -72,7 +72,7 @@ MaybeBlockage find_flooded_job(const Scene& scene) {
   const Flood& flood = *scene.survey.flood;
   const Actor& lead = scene.lead;
   const ThreadView& thread = *lead.thread;
-  const Millis lasted = scene.survey.time - flood.since;
+  const Millis lasted = scene.survey.time - std::max(flood.since, flood.saved_at.value_or(0ms));
   const Progress progress = scene.timeline.progress_at(scene.survey.time);
   const bool is_certain = innermost_meaning(flood.example.frames, FrameMeaning::unguarded_main) != nullptr;
   if (lasted < kShortestFlood && !is_certain) return std::nullopt;

@@ -98,7 +98,7 @@ struct Gate {
     const ProcessView& view = *actor.view;
     if (!actor.is_main() || actor.process->role == Role::shell || actor.waits_for({mutex}))
       return std::nullopt;
-    if (view.catches_alarm) return Hope{Kind::signal, actor, Doubt::much};
+    if (view.catches_alarm && blockage.root != Root::own_lock) return Hope{Kind::signal, actor, Doubt::much};
     // Python always handles Ctrl-C, and an event that nobody sets is the usual way to wait for it.
     const bool is_own_wait = blockage.root == Root::nobody_left || !includes(scene.graph.needed(), actor);
     const bool for_ctrl_c = is_own_wait && is_in(actor, "threading.py", "wait") &&

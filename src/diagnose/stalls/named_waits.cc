@@ -38,10 +38,13 @@ MaybeBlockage find_dead_task(const Scene& scene) {
     const auto& tasks = actor.thread->tasks;
     const bool sleeps =
         !tasks.empty() && !tasks.front().stack.empty() && tasks.front().stack.back().function == "sleep";
-    return !sleeps && std::ranges::any_of(tasks, [](const Task& task) { return !task.error.empty(); });
+    return !sleeps && std::ranges::any_of(
+                          tasks, [](const Task& task) { return !task.error.empty() && !task.is_gathered; });
   });
   if (loops.empty() || !scene.working.empty()) return std::nullopt;
   if (includes(scene.stuck, loops.front())) return scene.stuck_for_good(Root::dead_task, loops);
+  // A pool's failed futures are often collected only at the end.
+  if (loops.front().waits_for({WaitKind::condition, WaitKind::lock})) return std::nullopt;
   return scene.blockage(Root::dead_task, Doubt::much, loops);
 }
 

@@ -156,6 +156,17 @@ MaybeBlockage find_polled_file(const Scene& scene) {
   return std::nullopt;
 }
 
+// A lead that polls for its child's end never reads. It may also be polling for something else, though.
+MaybeBlockage find_unread_pipe(const Scene& scene) {
+  if (!scene.lead.polls() || !scene.lead.waits_for({sleep})) return std::nullopt;
+  Actors writers = those(needed_and_waiting(scene, {pipe_write}), [&](const Actor& actor) {
+    return actor.wait().stream && !actor.wait().outside &&
+           actor.wait().peers == std::vector{scene.lead.view->pid};
+  });
+  return writers.empty() ? std::nullopt
+                         : MaybeBlockage(scene.blockage(Root::full_pipe, Doubt::much, std::move(writers)));
+}
+
 MaybeBlockage find_input_output(const Scene& scene) {
   Actors waiters = those(
       needed_and_waiting(scene, {file, socket, connect, output, pipe_read, pipe_write, file_lock}),

@@ -54,6 +54,7 @@ MaybeBlockage find_prompt(const Scene& scene);
 MaybeBlockage find_fifo(const Scene& scene);
 MaybeBlockage find_server(const Scene& scene);
 MaybeBlockage find_input_output(const Scene& scene);
+MaybeBlockage find_unread_pipe(const Scene& scene);
 MaybeBlockage find_polled_file(const Scene& scene);
 
 // rank_waits.cc: ranks that wait for each other.

@@ -41,7 +41,10 @@ std::string descriptor_facts(int pid, int descriptor) {
 std::string program_with(int pid) {
   const auto line = read_file(fmt::format("/proc/{}/cmdline", pid), 4 * kKiB).value_or("");
   const auto words = split(line, '\0');
-  return words.empty() ? "" : shorten(printable(program_of({words.begin(), words.end()})), kLongestProgram);
+  if (words.empty()) return {};
+  const Words command(words.begin(), words.end());
+  const std::string program(program_of(command));
+  return shorten(printable(program.starts_with('-') ? base_name(words[0]) : program), kLongestProgram);
 }
 
 }  // namespace
@@ -73,6 +76,18 @@ std::vector<OpenFile> data_files_being_read(int pid) {
         {descriptor, std::move(path), keyed_number(descriptor_facts(pid, descriptor), "pos").value_or(0)});
   }
   return files;
+}
+
+Count bytes_being_saved(int pid) {
+  const Words streams{descriptor_target(pid, STDOUT_FILENO), descriptor_target(pid, STDERR_FILENO)};
+  Count total = 0;
+  for (const int descriptor : descriptors_of(pid)) {
+    const std::string path = descriptor_target(pid, descriptor);
+    if (path.starts_with('/') && !path.starts_with("/dev/") && std::ranges::count(streams, path) == 0 &&
+        !contains(lower_case(base_name(path)), "log") && is_open_for(pid, descriptor, true))
+      total += keyed_number(descriptor_facts(pid, descriptor), "pos").value_or(0) % (kGiB * kMiB);
+  }
+  return total;
 }
 
 std::optional<bool> shares_offset(int parent, int child, const OpenFile& file) {

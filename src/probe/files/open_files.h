@@ -19,6 +19,9 @@ struct OpenFile {
 // Not a library's own, nor a device's.
 std::vector<OpenFile> data_files_being_read(int pid);
 
+// The sum of the offsets of the files that it is writing, but for its output and its logs.
+Count bytes_being_saved(int pid);
+
 // Whether the child's descriptor of that number has the very same offset as the parent's. Empty if the child
 // has gone.
 std::optional<bool> shares_offset(int parent, int child, const OpenFile& file);

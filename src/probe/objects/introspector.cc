@@ -28,6 +28,14 @@ bool idles_in_event_loop(const ThreadView& thread) {
          thread.stack.back().is_in_library();
 }
 
+bool waits_beside_pool(const ProcessView& process, const ThreadView& thread) {
+  return thread.tid == process.pid && thread.still >= kWorthAGlimpse &&
+         is_one_of(thread.wait.kind, {WaitKind::condition, WaitKind::lock}) &&
+         std::ranges::any_of(process.threads, [](const ThreadView& other) {
+           return !other.stack.empty() && other.stack.back().file.ends_with("/futures/thread.py");
+         });
+}
+
 bool is_in_rendezvous(const ThreadView& thread) {
   return outermost_meaning(thread.stack, FrameMeaning::rendezvous) != nullptr;
 }
@@ -78,8 +86,8 @@ void Introspector::add_to(ProcessView& process, PythonReader* python, Millis now
   PythonStacks stacks;
   for (ThreadView& thread : process.threads) {
     if (is_in_rendezvous(thread)) thread.meeting.emplace();
-    const bool is_telling =
-        stays_at_lock(thread) || stays_busy(thread) || idles_in_event_loop(thread) || thread.meeting;
+    const bool may_await_task = idles_in_event_loop(thread) || waits_beside_pool(process, thread);
+    const bool is_telling = stays_at_lock(thread) || stays_busy(thread) || may_await_task || thread.meeting;
     if (!is_telling || !has_objects(python)) continue;
     if (!glimpse) {
       glimpse.emplace(process.pid, *python);
@@ -96,7 +104,7 @@ void Introspector::add_to(ProcessView& process, PythonReader* python, Millis now
       if (std::exchange(known.match, match) != match) known.matching_since = now;
       if (thread.matching) thread.matching->lasted = std::min(now - known.matching_since, thread.pinned);
     }
-    if (!idles_in_event_loop(thread)) continue;
+    if (!may_await_task) continue;
     if (!known.tasks_read_at || now - *known.tasks_read_at > std::max(thread.still, thread.calm / 2)) {
       known.tasks = read_tasks(objects, *python, stack->second.addresses);
       known.tasks_read_at = now;

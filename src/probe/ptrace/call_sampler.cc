@@ -99,6 +99,7 @@ class Tally {
     ++file.calls;
     if (*stop.result >= 0 || *stop.result == -EINPROGRESS) return;
     ++file.failures;
+    file.is_locked = file.is_locked || tries_file_lock(stop.call);
     file.error = static_cast<int>(-*stop.result);
   }
 
@@ -111,7 +112,9 @@ class Tally {
       sample.failing_files += file.failures > 0 ? 1 : 0;
       sample.circles = sample.circles && file.visits > 1;
       // Paths come in order, so of many alike the first is named.
-      if (chosen != nullptr && file.failures <= chosen->failures * 2) continue;
+      if (chosen != nullptr &&
+          std::pair(file.is_locked, file.failures) <= std::pair(chosen->is_locked, chosen->failures * 2))
+        continue;
       chosen = &file;
       sample.path = shorten(printable(path), 300);
     }
@@ -126,6 +129,7 @@ class Tally {
     Count visits = 0;
     Count failures = 0;
     int error = 0;
+    bool is_locked = false;
     long last_call = BlockedCall::kNone;
   };
 

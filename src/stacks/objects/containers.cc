@@ -107,6 +107,12 @@ ItemSample ObjectReader::items(const Object& container, std::size_t most) {
   return {};
 }
 
+std::optional<Count> ObjectReader::most_items(const Object& container) const {
+  const Count most =
+      container.kind() == ObjectKind::deque ? count_at(container.address, layout_.bytes_size + 6 * kWord) : 0;
+  return most > 0 ? std::optional(most) : std::nullopt;
+}
+
 References ObjectReader::names_in(Address dict) {
   const auto object = at(dict);
   if (!object || object->kind() != ObjectKind::dict) return {};

@@ -36,6 +36,25 @@ References ObjectReader::locals(Address frame) {
   return found;
 }
 
+// They come last among a code's names.
+std::optional<Local> ObjectReader::free_variable(const Object& function, Count index, Count count) {
+  for (const Reference& part :
+       function.kind() == ObjectKind::function ? attributes(function) : References{}) {
+    if (word(part.target, layout_.object_type) != code_type_) continue;
+    const Address names = word(
+        part.target, layout_.code_free_names != kAbsent ? layout_.code_free_names : layout_.code_local_names);
+    const Count place = count_at(names, layout_.bytes_size) - count + index;
+    if (place < 0 || place >= kMostLocals) break;
+    const auto text_at = [&](Address object, int offset) {
+      return read_text(*memory_, layout_, word(object, offset));
+    };
+    return Local{{.file = text_at(part.target, layout_.code_file),
+                  .function = text_at(part.target, layout_.code_name)},
+                 text_at(names, layout_.tuple_items + static_cast<int>(place) * 8)};
+  }
+  return std::nullopt;
+}
+
 Address ObjectReader::globals(Address frame) const {
   return layout_.has_objects() ? word(frame, layout_.frame_globals) : 0;
 }

@@ -25,6 +25,7 @@ constexpr std::size_t kFewestSampled = 8;
 constexpr std::size_t kMostMethodsAsked = 24;
 constexpr Count kUsualSharing = 4;
 constexpr Bytes kSmallestNamedLeaf = 16 * kKiB;
+constexpr Bytes kPageSize = 4 * kKiB;
 constexpr double kLargestScale = 1e9;
 
 std::uint64_t mix(std::uint64_t hash, std::uint64_t more) {
@@ -181,7 +182,9 @@ class Walker {
   void follow_frame(std::uint32_t index, Address frame) {
     follow(index, reader_->locals(frame));
     for (const Object& operand : reader_->operands(frame)) {
-      if (operand.type->is_iterator)
+      // Every class has a slot for __next__, if only to refuse.
+      if (operand.type->is_iterator &&
+          (!operand.type->is_written_in_python() || contains(operand.type->name, "Iter")))
         visit(index, {Via::unnamed, operand.type->address, operand.address}, 1, kFullAllowance);
     }
   }
@@ -212,8 +215,12 @@ class Walker {
   Weights weigh(const Object& object, double scale) {
     Weights weights;
     weights[Weight::host] = static_cast<double>(reader_->own_size(object)) * scale;
+    // Only the head is written to when it is read. A container's table lies elsewhere, and stays shared.
     if (plan_->is_unshared && plan_->is_unshared(object.address))
-      weights[Weight::copied] = weights[Weight::host];
+      weights[Weight::copied] =
+          static_cast<double>(std::min(reader_->own_size(object),
+                                       object.is_container() ? object.type->basic_size + 16 : kPageSize)) *
+          scale;
     if (const auto array = read_array(*reader_, object)) {
       weights[Weight::graph] = static_cast<double>(array->graph_depth) * scale;
       if (array->storage == object.address || (array->storage != 0 && seen_.insert(array->storage)))

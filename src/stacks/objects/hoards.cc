@@ -19,12 +19,17 @@ constexpr double kMostOfIt = 0.7;
 constexpr double kLargestWeight = 1e15;
 
 // Less is not worth following. In the order of Weight.
-constexpr std::array<double, 4> kLeastGain{64 * kKiB, 64 * kKiB, 8, 3};
+constexpr std::array<double, 4> kLeastGain{64 * kKiB, 64 * kKiB, 2, 2};
 
 Count whole(double weight) { return static_cast<Count>(std::clamp(weight, 0.0, kLargestWeight)); }
 Address type_address(const HeapNode& node) { return node.type != nullptr ? node.type->address : 0; }
 bool holds_items(const HeapNode& node) {
   return node.type != nullptr && Object{.type = node.type}.is_container();
+}
+
+// The blocks inside one mean nothing to its user.
+bool is_table(const HeapNode& node) {
+  return node.type != nullptr && is_one_of<std::string_view>(node.type->name, {"DataFrame", "Series"});
 }
 
 class Tree {
@@ -53,6 +58,7 @@ class Tree {
                 .item = heaviest_type(index, weight),
                 .items = node(index).items,
                 .address = node(index).address};
+    if (const auto object = reader_->at(node(index).address)) hoard.most_items = reader_->most_items(*object);
     // What lies inside a C object, such as the dict of an lru_cache, goes by that object's name.
     while (node(index).via == Via::unnamed && node(index).type != nullptr &&
            node(node(index).parent).type != nullptr)
@@ -61,8 +67,14 @@ class Tree {
       hoard.type = node(index).type->name;
       if (const ObjectType* owner = node(node(index).parent).type) hoard.owner = owner->name;
     }
-    for (; node(index).type != nullptr; index = node(index).parent)
+    for (; node(index).type != nullptr; index = node(index).parent) {
+      if (const auto variable = closure_variable(node(index))) {
+        hoard.path.insert(0, variable->name);
+        hoard.frame = variable->frame;
+        return hoard;
+      }
       hoard.path.insert(0, step_to(node(index)));
+    }
     const Scope& scope = heap_->scopes[node(index).label];
     hoard.path = scope.prefix.empty() && hoard.path.starts_with('.') ? hoard.path.substr(1)
                                                                      : scope.prefix + hoard.path;
@@ -71,6 +83,17 @@ class Tree {
   }
 
  private:
+  // A cell lies in a tuple, which a function has.
+  [[nodiscard]] std::optional<Local> closure_variable(const HeapNode& cell) const {
+    const HeapNode& cells = node(cell.parent);
+    if (cell.type->kind != ObjectKind::cell || cell.via != Via::index || cells.type == nullptr)
+      return std::nullopt;
+    const auto function = reader_->at(node(cells.parent).address);
+    auto variable = function ? reader_->free_variable(*function, static_cast<Count>(cell.label), cells.items)
+                             : std::nullopt;
+    return variable && !variable->frame.is_in_library() ? variable : std::nullopt;
+  }
+
   [[nodiscard]] std::string step_to(const HeapNode& child) const {
     const HeapNode& parent = node(child.parent);
     if (child.via == Via::index) return fmt::format("[{}]", child.label);
@@ -152,7 +175,8 @@ class Comparison {
       const bool is_one_of_many =
           holds_items(node) && is_one_of(inner.via, {Via::index, Via::key, Via::unnamed}) &&
           (gain(child, weight) < kMostOfIt * gained || (has_more_items && before(child) == nullptr));
-      if (inner.scale <= 1 && !is_chained && !is_one_of_many) explain(child, weight, depth + 1, below);
+      if (inner.scale <= 1 && !is_chained && !is_table(node) && !is_one_of_many)
+        explain(child, weight, depth + 1, below);
     }
     const auto explained = std::accumulate(below.begin(), below.end(), Count{0},
                                            [](Count sum, const Hoard& hoard) { return sum + hoard.gained; });

@@ -117,8 +117,12 @@ Locals read_frame_locals(ObjectReader& reader, const Frame& frame, Address addre
 
 bool looks_like_path(std::string_view name, std::string_view text) {
   static const RE2 kRooted(R"((?:\.{0,2}|~)/[^\s/]+/[^\\]*)");
-  static const RE2 kWithExtension(R"([^\s@\\]*[^\s@\\./]\.[A-Za-z][A-Za-z0-9]{0,6})");
-  static const RE2 kNameOfPath("(?i)path|file|dir$|folder|shard|fname");
+  static const RE2 kWithExtension(R"([^\s@\\]*/[^\s@\\/]+\.[A-Za-z][A-Za-z0-9]{0,6}|[^\s@\\]+\.(?i:)"
+                                  "jpe?g|png|bmp|gif|webp|tiff?|dcm|nii|exr|svs|wav|flac|mp[34]|ogg|opus|m4a|"
+                                  "avi|mkv|mov|webm|txt|[ct]sv|jsonl?|xml|ya?ml|"
+                                  "pdf|html?|np[yz]|pth?|pkl|pickle|bin|dat|h5|hdf5|nc|mat|parquet|arrow|tar|"
+                                  "zip|gz|zst|tfrecords?|rec|ply|pcd|ckpt)");
+  static const RE2 kNameOfPath("(?i)path$|(?:^|_)(?:file|dir|folder|shard)$|f(?:ile)?_?name$");
   if (text.empty() || contains(text, "\\x")) return false;
   return RE2::FullMatch(piece(text), kRooted) || RE2::FullMatch(piece(text), kWithExtension) ||
          (text.find_first_of("/.") != std::string_view::npos && !contains(text, ". ") &&

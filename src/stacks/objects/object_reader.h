@@ -3,7 +3,7 @@
 // Reads the objects of a Python that goes on running. Any of them may be freed or changed meanwhile, so a
 // pointer is believed only if a live object with a real type lies there.
 
-#include "record/frames.h"
+#include "record/objects.h"
 #include "stacks/objects/object_types.h"
 
 namespace jobmedic {
@@ -69,12 +69,14 @@ class ObjectReader {
   // containers.cc
   ItemSample items(const Object& container, std::size_t most);
   References attributes(const Object& object);  // and what a C type refers to without a name
+  [[nodiscard]] std::optional<Count> most_items(const Object& container) const;  // a deque's maxlen
   References names_in(Address dict);
   std::optional<Object> attribute(const Object& object, std::string_view name);
   std::optional<Object> find(const References& references, std::string_view name);
 
   // frames.cc. A frame is an address from a PythonStack, or from frame_of.
   References locals(Address frame);
+  std::optional<Local> free_variable(const Object& function, Count index, Count count);  // without its value
   [[nodiscard]] Address globals(Address frame) const;
   std::vector<Object> operands(Address frame);  // bottom first; those above the top may be stale
   [[nodiscard]] Address frame_of(const Object& generator_or_frame) const;  // 0 if it has finished

@@ -87,6 +87,22 @@ std::optional<Task> read_task(ObjectReader& reader, PythonReader& python, const 
   return Task{std::move(stack), error_line(reader, *error)};
 }
 
+// The pool's own frame is the first, until someone asks for the result.
+std::optional<Task> read_future(ObjectReader& reader, PythonReader& python, const Object& future) {
+  const auto error = reader.attribute(future, "_exception");
+  const auto traceback =
+      error && error->type->is_exception() ? part_of(reader, *error, is_traceback_object) : std::nullopt;
+  if (!error || !traceback) return std::nullopt;
+  Stack stack = frames_of_traceback(reader, python, traceback->address);
+  if (stack.empty() || !stack.front().file.ends_with("/futures/thread.py")) return std::nullopt;
+  return Task{std::move(stack), error_line(reader, *error)};
+}
+
+std::optional<Task> read_any_task(ObjectReader& reader, PythonReader& python, const Object& object) {
+  if (object.is("_asyncio.Task") || object.type->name == "Task") return read_task(reader, python, object);
+  return object.type->name == "Future" ? read_future(reader, python, object) : std::nullopt;
+}
+
 // Classes, modules and functions lead everywhere.
 References ways_on(ObjectReader& reader, const Object& object) {
   if (const Address frame = is_coroutine(object) ? reader.frame_of(object) : 0) {
@@ -115,12 +131,16 @@ std::vector<Task> read_tasks(ObjectReader& reader, PythonReader& python, std::sp
   if (!frames.empty()) follow(reader.names_in(reader.globals(frames.front())));
 
   std::vector<Task> tasks;
+  std::unordered_set<Address> gathered;
   for (; !waiting.empty(); waiting.pop_front()) {
     const auto object = reader.at(waiting.front());
     if (!object) continue;
-    auto task = object->is("_asyncio.Task") || object->type->name == "Task"
-                    ? read_task(reader, python, *object)
-                    : std::nullopt;
+    const auto children =
+        object->type->name == "_GatheringFuture" ? reader.attribute(*object, "_children") : std::nullopt;
+    for (const Reference& child : children ? reader.items(*children, kMostSearched).items : References{})
+      gathered.insert(child.target);
+    auto task = read_any_task(reader, python, *object);
+    if (task) task->is_gathered = gathered.contains(object->address);
     const auto is_alike = [&](const Task& other) { return other.error.empty() == task->error.empty(); };
     if (task && !task->stack.empty() && std::ranges::count(tasks, task->stack, &Task::stack) == 0 &&
         std::cmp_less(std::ranges::count_if(tasks, is_alike), kMostTasksOfAKind))

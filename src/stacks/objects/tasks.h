@@ -6,7 +6,7 @@
 
 namespace jobmedic {
 
-// The asyncio tasks that can be reached from an event loop's frames, nearest first: those that wait, and
+// The tasks that can be reached from a thread's frames, nearest first: those that wait, and
 // those that died of an exception that nobody has taken.
 std::vector<Task> read_tasks(ObjectReader& reader, PythonReader& python, std::span<const Address> frames);
 

@@ -25,12 +25,18 @@ bool spawns_workers(const Timeline& timeline, const ProcessSeen& program) {
   });
 }
 
-std::vector<int> live_workers(const Timeline& timeline, const ProcessSeen& program) {
+std::vector<int> live_workers(const Timeline& timeline, const Events& news, const ProcessSeen& program) {
   std::vector<int> pids;
+  const auto take = [&](const ProcessSeen& seen) {
+    if (seen.role == Role::worker && seen.parent == program.id && pids.size() < kMostWorkersAsked &&
+        std::ranges::count(pids, seen.pid) == 0)
+      pids.push_back(seen.pid);
+  };
+  for (const Event& event : news) {
+    if (const auto* seen = std::get_if<ProcessSeen>(&event)) take(*seen);
+  }
   for (const Process& process : timeline.processes | std::views::values) {
-    if (!process.end && process.seen.role == Role::worker && process.seen.parent == program.id &&
-        pids.size() < kMostWorkersAsked)
-      pids.push_back(process.seen.pid);
+    if (!process.end) take(process.seen);
   }
   return pids;
 }
@@ -49,13 +55,18 @@ void FileUseWatch::update(const Timeline& timeline, Millis now, Events& events) 
   mapping_budget_.spend(now, thread_cpu_time() - started);
 }
 
-void FileUseWatch::look_at_error(const Timeline& timeline, Millis now, Events& events) {
-  if (!timeline.samples.empty()) look_for_shared(timeline, true, now, events);
+void FileUseWatch::look_at_news(const Timeline& timeline, bool at_error, Millis now, Events& events) {
+  const auto is_new = [](const Event& event) { return std::holds_alternative<ProcessSeen>(event); };
+  if (timeline.samples.empty() || !(at_error || (std::ranges::any_of(events, is_new) && budget_.allows(now))))
+    return;
+  const auto started = thread_cpu_time();
+  look_for_shared(timeline, at_error, now, events);
+  budget_.spend(now, thread_cpu_time() - started);
 }
 
 void FileUseWatch::look_for_shared(const Timeline& timeline, bool at_error, Millis now, Events& events) {
   const ProcessSeen* program = leading_program(timeline, timeline.samples.back());
-  const auto workers = program != nullptr ? live_workers(timeline, *program) : std::vector<int>{};
+  const auto workers = program != nullptr ? live_workers(timeline, events, *program) : std::vector<int>{};
   if (workers.empty()) offsets_.clear();
   if (program == nullptr || (workers.empty() && !at_error) ||
       timeline.shared_files.size() >= kMostSharedFiles || spawns_workers(timeline, *program))

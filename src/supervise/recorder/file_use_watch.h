@@ -14,8 +14,9 @@ class FileUseWatch {
   // For each sample.
   void update(const Timeline& timeline, Millis now, Events& events);
 
-  // The moment that a traceback is printed, since the program may be gone in the next.
-  void look_at_error(const Timeline& timeline, Millis now, Events& events);
+  // For each tick, as soon as its new processes are in `events`: workers may fail in their first moment, and
+  // the program be gone in the next.
+  void look_at_news(const Timeline& timeline, bool at_error, Millis now, Events& events);
 
  private:
   void look_for_shared(const Timeline& timeline, bool at_error, Millis now, Events& events);

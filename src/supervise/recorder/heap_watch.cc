@@ -12,10 +12,22 @@ namespace {
 constexpr Bytes kPartsOfTheRoom = 8;
 constexpr Bytes kLeastRiseToWalk = 6 * kMiB;
 constexpr std::size_t kMostBaselines = 3;
+constexpr Bytes kPartsForAWalk = 4;
+constexpr Millis kUsualWalk = 150ms;
 constexpr Millis kLongestWalk = 20s;
 constexpr Count kSpareTasks = 8;
 
 Bytes rise_worth_a_walk(Bytes room) { return std::max(room / kPartsOfTheRoom, kLeastRiseToWalk); }
+
+// Even a kill of our helper would harm: Slurm and Kubernetes put it down to the job. So the walk gets a part
+// of the room that will be left if the job goes on growing meanwhile.
+Bytes room_for_a_walk(const Timeline& timeline) {
+  const Sample& latest = timeline.samples.back();
+  const Sample* earlier = timeline.sample_at(latest.time - kUsualWalk);
+  const Bytes rise = earlier != nullptr ? std::max<Bytes>(latest.job_memory - earlier->job_memory, 0) : 0;
+  const Millis period = earlier != nullptr ? latest.time - earlier->time : kUsualWalk;
+  return (room_left(timeline) - rise / period.count() * kUsualWalk.count()) / kPartsForAWalk;
+}
 
 std::vector<GpuUse> latest_devices(const Timeline& timeline) {
   return timeline.gpu_samples.empty() ? std::vector<GpuUse>{}
@@ -120,7 +132,7 @@ void HeapWatch::walk(const Timeline& timeline, const ProcessSeen& process, Milli
     return;
   }
   const Baseline* earlier = baseline_of(process.id);
-  order.most_nodes = nodes_within(room_left(timeline) / 2);
+  order.most_nodes = nodes_within(room_for_a_walk(timeline));
   order.into_libraries = earlier != nullptr && earlier->unexplained;
   if (order.most_nodes == 0 || (sample.tasks && sample.tasks->limit - sample.tasks->used < kSpareTasks))
     return;

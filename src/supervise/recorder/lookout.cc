@@ -17,6 +17,7 @@ namespace {
 
 constexpr Bytes kMostCopiedInALook = 16 * kMiB;
 constexpr int kMostNamedCulprits = 4;
+constexpr int kMostSavers = 16;
 constexpr Millis kSecondLookAfter = 240ms;
 constexpr Millis kFirstSamplePause = 2s;
 constexpr Millis kLongestSamplePause = 10min;
@@ -78,7 +79,7 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   survey.open_line = known.open_line;
   survey.shell_knows = known.shell_knows;
   survey.outlasted = outlasted_;
-  survey.flood = find_flood(timeline, now);
+  note_flood(survey);
   mark_step_makers(survey);
   Stall stall = assess(timeline, survey);
   budget_.spend(now, thread_cpu_time() - started);
@@ -116,6 +117,19 @@ bool Lookout::look(Millis now, const Survey& known, bool record_anyway) {
   }
   record(std::move(survey));
   return true;
+}
+
+void Lookout::note_flood(Survey& survey) {
+  survey.flood = find_flood(journal_->timeline(), survey.time);
+  if (!survey.flood) {
+    saved_.reset();
+    return;
+  }
+  Count saved = 0;
+  for (const ProcessView& process : survey.processes | std::views::take(kMostSavers))
+    saved += bytes_being_saved(process.pid);
+  if (std::exchange(saved_, saved).value_or(saved) != saved) saved_at_ = survey.time;
+  survey.flood->saved_at = saved_at_;
 }
 
 // What is too dear for every look: the variables, and who has a file locked.

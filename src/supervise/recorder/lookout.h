@@ -44,6 +44,7 @@ class Lookout {
   };
 
   void follow_steps(Millis now);
+  void note_flood(Survey& survey);
   void name_culprits(const Blockage& blockage, Survey& survey);
   void mark_step_makers(Survey& survey);
   bool catch_training(const Stall& stall, Survey& survey);
@@ -67,6 +68,8 @@ class Lookout {
   bool awaits_second_look_ = false;
   Millis stalled_since_{};
   Millis outlasted_{};
+  std::optional<Count> saved_;  // during a flood
+  std::optional<Millis> saved_at_;
   std::set<ProcessId> step_makers_;  // kept, since thinning takes away the samples that show them
   std::map<int, std::map<int, RawThread>> sampled_stacks_;  // by pid and tid
   std::vector<RawProcess> unfinished_;

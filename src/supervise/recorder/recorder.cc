@@ -165,6 +165,11 @@ void Recorder::tick(const std::vector<int>& ready) {
   if (suspicious || new_group || pace_.sample_due(now)) sample(now, events);
   if (suspicious) std::this_thread::sleep_for(kRelayLag);
   read_output(now, suspicious, events);
+  // Nobody rings for output that goes to a file.
+  if (now - rung_at_ >= kDeafAfterBell && std::ranges::any_of(events, [](const Event& event) {
+        return std::holds_alternative<Traceback>(event);
+      }))
+    file_use_.look_at_news(journal_.timeline(), true, rung_at_ = now, events);
   files_.update(journal_.timeline(), now, events);
   if (follow_leads(events)) sample(now, events);
 
@@ -188,16 +193,17 @@ void Recorder::tick(const std::vector<int>& ready) {
 }
 
 void Recorder::answer_bells(const std::vector<int>& ready, Millis now, Events& events) {
+  bool has_rung = false;
   for (const Channel& channel : setup_->channels) {
     eventfd_t rings = 0;
-    if (std::ranges::count(ready, channel.bell.get()) == 0 || ::eventfd_read(channel.bell.get(), &rings) != 0)
-      continue;
-    rung_at_ = now;
-    // Its workers may be too young to have been met.
-    if (tree_.may_have_grown()) tree_.discover(now, events);
-    commit(std::exchange(events, {}), now);
-    file_use_.look_at_error(journal_.timeline(), now, events);
+    has_rung = (std::ranges::count(ready, channel.bell.get()) > 0 &&
+                ::eventfd_read(channel.bell.get(), &rings) == 0) ||
+               has_rung;
   }
+  if (has_rung) rung_at_ = now;
+  // Its workers may be too young to have been met.
+  if (has_rung && tree_.may_have_grown()) tree_.discover(now, events);
+  file_use_.look_at_news(journal_.timeline(), has_rung, now, events);
 }
 
 void Recorder::look_inside(Millis now) {

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <ranges>
-#include <set>
 
 #include "catalogue/known_frames.h"
 #include "probe/objects/glimpse.h"
@@ -27,9 +26,12 @@ std::optional<int> rank_among_locals(Pythons& pythons, const Subject& subject, M
   PythonReader* python = pythons.reader(subject, now);
   if (!has_objects(python) || pythons.sample(subject, now) == nullptr) return std::nullopt;
   Glimpse glimpse(subject.pid, *python);
-  for (const Address frame : python->leading_frames() | std::views::reverse) {
-    const auto object = glimpse.objects.find(glimpse.objects.locals(frame), "rank");
-    if (const auto rank = object ? glimpse.objects.small_number(*object) : std::nullopt; rank >= 0)
+  ObjectReader& objects = glimpse.objects;
+  const auto& frames = python->leading_frames();
+  for (std::size_t at = frames.size(); at-- > 0;) {
+    auto object = objects.find(objects.locals(frames[at]), "rank");
+    if (!object && at == 0) object = objects.find(objects.names_in(objects.globals(frames[at])), "rank");
+    if (const auto rank = object ? objects.small_number(*object) : std::nullopt; rank >= 0)
       return static_cast<int>(rank.value_or(0));
   }
   return std::nullopt;
@@ -39,24 +41,28 @@ std::optional<int> rank_among_locals(Pythons& pythons, const Subject& subject, M
 
 void SpawnedRanks::find_unannounced(const Timeline& timeline, Pythons& pythons, ProcessTree& tree, Millis now,
                                     Events& events) {
-  std::map<ProcessId, std::vector<const ProcessSeen*>> by_parent;
-  std::set<ProcessId> with_collectives;
+  const auto is_in_collective = [&](ProcessId id) {
+    return outermost_meaning(pythons.last_stack(id), FrameMeaning::collective) != nullptr;
+  };
+  std::map<ProcessId, const ProcessSeen*> candidates;  // oldest first
+  Count meeting = 0;
   for (const Usage& usage : timeline.samples.back().processes) {
     const Process* process = timeline.find(usage.id);
-    const Process* parent = process != nullptr ? timeline.find(process->seen.parent) : nullptr;
-    if (parent == nullptr || parent->seen.role == Role::rank || process->end ||
-        !is_one_of(process->seen.role, {Role::worker, Role::main}))
-      continue;
-    by_parent[parent->seen.id].push_back(&process->seen);
-    if (outermost_meaning(pythons.last_stack(usage.id), FrameMeaning::collective) != nullptr)
-      with_collectives.insert(parent->seen.id);
+    if (process == nullptr || process->end) continue;
+    if (process->seen.role == Role::rank) return;
+    if (!is_one_of(process->seen.role, {Role::worker, Role::main})) continue;
+    candidates.emplace(usage.id, &process->seen);
+    meeting += is_in_collective(usage.id) ? 1 : 0;
   }
-  for (const ProcessId parent : with_collectives) {
-    for (const ProcessSeen* child :
-         by_parent[parent].size() > 1 ? by_parent[parent] : std::vector<const ProcessSeen*>{}) {
-      if (const auto rank = rank_among_locals(pythons, {child->id, child->pid}, now))
-        tree.promote_to_rank(child->pid, *rank, events);
-    }
+  if (meeting < 2) return;
+  for (int in_order = 0; const auto& [id, seen] : candidates) {
+    const Process* parent = timeline.find(seen->parent);
+    // A loader's worker has its rank's variables, and a parent may have a loop's.
+    const bool may_be_absent = seen->role == Role::worker && parent != nullptr &&
+                               parent->seen.role != Role::worker && !is_in_collective(parent->seen.id);
+    if (!is_in_collective(id) && !may_be_absent) continue;
+    const auto rank = rank_among_locals(pythons, {id, seen->pid}, now);
+    if (rank || is_in_collective(id)) tree.promote_to_rank(seen->pid, rank.value_or(in_order++), events);
   }
 }
 

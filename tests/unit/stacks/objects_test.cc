@@ -52,8 +52,9 @@ TEST(Locals, KeepAPathButNoOtherText) {
   for (const char* path : {"a.jpg", "shards/7.txt", "/data/my scans/7", "../x/y", "数据/猫.png"})
     EXPECT_TRUE(looks_like_path("x", path)) << path;
   for (const char* text :
-       {"and/or", "Hello. It is me.", "me@example.org", "3.14", "hello", "a line\\x0aof.text"})
+       {"and/or", "Hello. It is me.", "me@example.org", "3.14", "hello", "jane.doe", "a line\\x0aof.text"})
     EXPECT_FALSE(looks_like_path("x", text)) << text;
+  EXPECT_FALSE(looks_like_path("profile", "likes a/b"));
   EXPECT_TRUE(looks_like_path("image_dir", "my scans/train"));
 }
 

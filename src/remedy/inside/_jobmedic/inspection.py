@@ -25,8 +25,13 @@ MOST_REPORTS = 2000
 LONGEST_PATH = 300
 NOTABLE_LENGTH = 100
 ARRAYS = ("numpy", "torch", "paddle", "tensorflow", "jaxlib")
-PATH = r"(?:\.{0,2}|~)/[^\s/]+/.*|[^\s@]*[^\s@./]\.[A-Za-z][A-Za-z0-9]{0,6}"
-NAME_OF_PATH = r"(?i)path|file|dir$|folder|shard|fname"
+EXTENSIONS = (
+    "jpe?g|png|bmp|gif|webp|tiff?|dcm|nii|exr|svs|wav|flac|mp[34]|ogg|opus|m4a|avi|mkv|mov|webm|txt|[ct]sv|"
+    "jsonl?|xml|ya?ml|pdf|html?|np[yz]|pth?|pkl|pickle|bin|dat|h5|hdf5|nc|mat|parquet|arrow|tar|zip|gz|zst|"
+    "tfrecords?|rec|ply|pcd|ckpt"
+)
+PATH = r"(?:\.{0,2}|~)/[^\s/]+/.*|[^\s@]*/[^\s@/]+\.[A-Za-z][A-Za-z0-9]{0,6}|[^\s@]+\.(?i:" + EXTENSIONS + ")"
+NAME_OF_PATH = r"(?i)path$|(?:^|_)(?:file|dir|folder|shard)$|f(?:ile)?_?name$"
 NAME_OF_SECRET = r"(?i)passw|secret|credential|(?:^|_)(?:token|key|pin|pwd)$"
 
 reported: "list[None]" = []
