@@ -31,7 +31,7 @@ def test_tensors_that_are_kept_on_a_simulated_gpu(medic):
     (gpus / "devices").write_text("GPU-000 A10 8192 0 40 0 0 0\n")
     driver = {"SIMULATED_GPUS": str(gpus), "LD_LIBRARY_PATH": str(BUILD / "tests/simulated")}
     result = medic.run([TORCH, str(HERE / "tensor_leaks.py"), "on_a_simulated_gpu"], env=driver, timeout=SLOW)
-    result.expect("gpu.oom", "`kept` gains one 64.0 MiB Tensor a step on the GPU")
+    result.expect("gpu.oom", "`kept` gains one 64 MiB Tensor a step on the GPU")
     assert "keeping tensors on the GPU" in result.verdict["fixes"][0]["text"]
 
 

@@ -49,7 +49,8 @@ void fuzz(std::string_view input) {
   std::size_t identity = 0;
   require(
       is_printable(find_matching(walk.reader, stack.addresses[0], identity).value_or(Matching{}).pattern));
-  is_within_with(walk.reader, stack.addresses[0], lock_being_taken(walk.reader, stack.addresses[0]));
+  for (const Address lock : locks_at_hand(walk.reader, stack.addresses[0]))
+    is_within_with(walk.reader, stack.addresses[0], lock);
   require(image.fetches() <= 3 * ImageWalk::kFetches);
 }
 

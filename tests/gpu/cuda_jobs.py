@@ -35,6 +35,14 @@ def train(steps, rate=0.05, half=False, first=0):
         time.sleep(0.02)
 
 
+def keeps_outputs():
+    outputs, each = [], torch.cuda.mem_get_info()[1] // 200
+    for step in range(1000):
+        outputs.append(take(each))
+        print(f"step {step}", flush=True)
+        time.sleep(0.1)
+
+
 def too_big():
     held = []
     while True:

@@ -120,3 +120,7 @@ def test_the_batch_that_fit_calls_safe_runs_on_the_device(medic):
     largest = answer["largest_batch"]["batch_size"]
     assert (answer["fits"], 80 <= largest < 100) == ("no", True), answer
     medic.run([PYTHON, JOBS, "by_batch", "--batch_size", str(largest)]).expect("none")
+
+
+def test_the_list_that_keeps_tensors_on_the_device_is_named(medic):
+    medic.run([PYTHON, JOBS, "keeps_outputs"], timeout=120).expect("gpu.oom", "`outputs`", "on the GPU")

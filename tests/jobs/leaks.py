@@ -132,7 +132,7 @@ class Index:
             if sample["id"] + sample["score"] and at % 2500 == 0:
                 time.sleep(0.04)
                 print("step", at // 2500, flush=True)
-        time.sleep(600)
+        time.sleep(2)
 
 
 def copying_workers(_):

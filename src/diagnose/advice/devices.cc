@@ -75,7 +75,7 @@ void add_drivers_view(const DeviceMemory& memory, const GpuUse& peak, Verdict& v
   if (memory.crowded) {
     verdict.fixes = {advice("fix.free-gpu")};
     name_tenants(peak, verdict);
-  } else if (memory.level) {
+  } else if (memory.level && !memory.leak) {
     put_first({{"gpu.spike", {{"usual", Size{memory.level->own}}, {"peak", Size{peak.own}}}}},
               verdict.evidence, 2);
   }

@@ -28,12 +28,9 @@ bool idles_in_event_loop(const ThreadView& thread) {
          thread.stack.back().is_in_library();
 }
 
-bool waits_beside_pool(const ProcessView& process, const ThreadView& thread) {
-  return thread.tid == process.pid && thread.still >= kWorthAGlimpse &&
-         is_one_of(thread.wait.kind, {WaitKind::condition, WaitKind::lock}) &&
-         std::ranges::any_of(process.threads, [](const ThreadView& other) {
-           return !other.stack.empty() && other.stack.back().file.ends_with("/futures/thread.py");
-         });
+bool waits_for_a_thread(const ProcessView& process, const ThreadView& thread) {
+  return thread.tid == process.pid && !process.forked && thread.still >= kWorthAGlimpse &&
+         !thread.wait.timed && is_one_of(thread.wait.kind, {WaitKind::condition, WaitKind::lock});
 }
 
 bool is_in_rendezvous(const ThreadView& thread) {
@@ -48,10 +45,8 @@ bool has_let_go(const Stack& frames) {
   });
 }
 
-void find_taker(ObjectReader& objects, const PythonStacks& stacks, const ProcessView& process,
+void find_taker(ObjectReader& objects, const PythonStacks& stacks, const ProcessView& process, Address lock,
                 ThreadView& waiter) {
-  const Address lock = lock_being_taken(objects, stacks.at(waiter.tid).addresses.back());
-  if (lock == 0) return;
   for (const auto& [tid, stack] : stacks) {
     const Stack frames = stack.frames();
     if (has_let_go(frames)) continue;
@@ -86,7 +81,7 @@ void Introspector::add_to(ProcessView& process, PythonReader* python, Millis now
   PythonStacks stacks;
   for (ThreadView& thread : process.threads) {
     if (is_in_rendezvous(thread)) thread.meeting.emplace();
-    const bool may_await_task = idles_in_event_loop(thread) || waits_beside_pool(process, thread);
+    const bool may_await_task = idles_in_event_loop(thread) || waits_for_a_thread(process, thread);
     const bool is_telling = stays_at_lock(thread) || stays_busy(thread) || may_await_task || thread.meeting;
     if (!is_telling || !has_objects(python)) continue;
     if (!glimpse) {
@@ -98,7 +93,10 @@ void Introspector::add_to(ProcessView& process, PythonReader* python, Millis now
     ObjectReader& objects = glimpse->objects;
     Remembered& known = memories_[{process.pid, thread.tid}];
     if (thread.meeting) thread.meeting = meeting_of(objects, stack->second);
-    if (stays_at_lock(thread)) find_taker(objects, stacks, process, thread);
+    for (const Address lock : stays_at_lock(thread) ? locks_at_hand(objects, stack->second.addresses.back())
+                                                    : std::vector<Address>{}) {
+      if (!thread.wait.taken_by) find_taker(objects, stacks, process, lock, thread);
+    }
     if (std::size_t match = 1; stays_busy(thread)) {
       thread.matching = find_matching(objects, stack->second.addresses.back(), match);
       if (std::exchange(known.match, match) != match) known.matching_since = now;

@@ -29,8 +29,12 @@ std::optional<Object> ObjectReader::at(Address address) {
   // A freed block begins with zero, or with a pointer to the next one.
   const Address count = word(address, layout_.object_references);
   const auto references = static_cast<std::uint32_t>(count);
-  if (!layout_.free_threaded && (references == 0 || static_cast<std::uint16_t>(count >> 32U) != 0))
-    return std::nullopt;
+  // Without the GIL, the other threads' count follows the owner's, shifted by two flags.
+  const bool is_alive =
+      layout_.free_threaded
+          ? references != 0 || field_at<Count>(*memory_, address, layout_.object_references + 4) > 3
+          : references != 0 && static_cast<std::uint16_t>(count >> 32U) == 0;
+  if (!is_alive) return std::nullopt;
   const ObjectType* type = types_.at(word(address, layout_.object_type));
   return type != nullptr ? std::optional(Object{address, type, references}) : std::nullopt;
 }

@@ -73,10 +73,12 @@ std::optional<Matching> find_matching(ObjectReader& reader, Address frame, std::
   return found.pattern.empty() ? std::nullopt : std::optional(found);
 }
 
-Address lock_being_taken(ObjectReader& reader, Address frame) {
-  Address last = 0;
-  for (const Object& operand : reader.operands(frame)) last = lock_behind(reader, operand).value_or(last);
-  return last;
+std::vector<Address> locks_at_hand(ObjectReader& reader, Address frame) {
+  std::vector<Address> locks;
+  for (const Object& operand : reader.operands(frame)) {
+    if (const auto lock = lock_behind(reader, operand)) locks.insert(locks.begin(), *lock);
+  }
+  return locks;
 }
 
 // `with` leaves a bound __exit__ among the operands; from 3.14, the method and then the object.

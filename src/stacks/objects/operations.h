@@ -11,8 +11,8 @@ namespace jobmedic {
 // `identity` differs from one text to the next.
 std::optional<Matching> find_matching(ObjectReader& reader, Address frame, std::size_t& identity);
 
-// The lock that a waiting frame is taking; or 0.
-Address lock_being_taken(ObjectReader& reader, Address frame);
+// The lock that a waiting frame is taking is among these, likeliest first.
+std::vector<Address> locks_at_hand(ObjectReader& reader, Address frame);
 
 bool is_within_with(ObjectReader& reader, Address frame, Address lock);
 
