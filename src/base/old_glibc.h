@@ -3,6 +3,7 @@
 #pragma once
 
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -15,6 +16,9 @@
 #endif
 #ifndef PTRACE_EVENT_STOP
 #define PTRACE_EVENT_STOP 128
+#endif
+#ifndef F_OFD_SETLK
+#define F_OFD_SETLK 37
 #endif
 #if !defined(SYS_statx) && defined(__x86_64__)
 #define SYS_statx 332

@@ -1,4 +1,4 @@
-"""Usage: paddle_server.py SIDE. Serves requests on Paddle's inference engine; the 60th picture has that side."""
+"""Usage: paddle_server.py SIDE. Serves on Paddle's inference engine; picture 60 has that side."""
 
 import sys
 import time

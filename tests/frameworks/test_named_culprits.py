@@ -98,7 +98,8 @@ RANKS = """
         dist.all_reduce(torch.ones(1))
     def train(rank, world):
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-        dist.init_process_group("gloo", init_method=f"file://{os.getcwd()}/store", rank=rank, world_size=world)
+        store = f"file://{os.getcwd()}/store"
+        dist.init_process_group("gloo", init_method=store, rank=rank, world_size=world)
         for step in range(30):
             time.sleep(0.05)
             if (rank, step) == (2, 15):

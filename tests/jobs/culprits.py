@@ -1,4 +1,4 @@
-"""Usage: culprits.py SCENARIO. Hangs whose culprit shows only in the job's objects, and their healthy twins."""
+"""Usage: culprits.py SCENARIO. Hangs that only the job's objects explain, and their healthy twins."""
 
 import asyncio
 import concurrent.futures
@@ -190,7 +190,8 @@ def polls_for_a_lock():
         for attempt in itertools.count():
             pathlib.Path().mkdir(exist_ok=True)  # as filelock does
             try:
-                return fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
             except OSError:
                 time.sleep(0.05)
             if attempt % 10 == 0:

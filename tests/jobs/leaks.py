@@ -1,4 +1,4 @@
-"""Usage: leaks.py KIND [STEPS]. Each step keeps about 1 MiB, in one of many ways. It runs on Python 3.6 and later."""
+"""Usage: leaks.py KIND [STEPS]. Each step keeps about 1 MiB. It runs on Python 3.6 and later."""
 
 import collections
 import ctypes
@@ -41,7 +41,7 @@ class Trainer:
 trainer = Trainer()
 
 
-@functools.lru_cache(maxsize=None)
+@functools.lru_cache(maxsize=1 << 20)
 def load(index):
     return fresh()
 

@@ -98,7 +98,7 @@ def test_a_lock_that_is_held_outside_the_job_behind_its_complaints(medic):
 
 
 def test_a_line_for_each_item_is_no_reason_to_end_a_job(medic):
-    code = "import time\nfor _ in range(30):\n sum(range(3_000_000)); time.sleep(0.1); print('saved', flush=True)"
+    code = "import time\nfor _ in range(30): sum(range(3_000_000)); time.sleep(0.1); print('ok', flush=True)"
     medic.run([PYTHON, "-c", code], flags=["--stall-after", "2s", *KILL]).expect_silence()
 
 

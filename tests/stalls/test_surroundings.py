@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PYTHON, ROOT, descendants, misbehaving, read_until, stalling, proc, state_of
+from support.harness import PYTHON, ROOT, descendants, misbehaving, proc, read_until, stalling, state_of
 from support.limits import need_root
 
 NEAR_THE_LIMIT = """

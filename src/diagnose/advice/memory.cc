@@ -109,7 +109,7 @@ void add_hoard_advice(const Finding& finding, const Leak& leak, Verdict& verdict
   const Situation& situation = savings.situation();
   const Leak::Share& share = leak.shares.front();
   const bool is_copied = share.hoard->weight == Weight::copied;
-  const bool is_own = !share.hoard->frame || !share.hoard->frame->is_in_library();
+  const bool is_own = !share.hoard->frame.value_or(Frame{}).is_in_library();
   if (!is_copied && (!is_own || share.gained_items == 0 || situation.phase == Phase::building)) return;
   const bool comes_second = !is_copied && !verdict.fixes.empty() &&
                             (situation.phase || savings.has_batch_setting() ||

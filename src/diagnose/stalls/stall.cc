@@ -52,6 +52,22 @@ Stall assess_samples(const Timeline& timeline, Millis time) {
   return {.since = last, .time = last + *timeline.run.stall_after, .due = overdue, .overdue = overdue};
 }
 
+// A thread that does the work and also writes is producing something, whatever its lines look like.
+Millis wordless_time(const Timeline& timeline, const Progress& progress, const Blockage& blockage,
+                     Millis held) {
+  const ThreadView& doer = *(blockage.root == Root::busy ? blockage.culprits.front() : blockage.lead).thread;
+  if (timeline.run.attached_at && doer.mute >= doer.watched) return Millis::max();
+  const bool only_complains = progress.repeats_since && doer.calm >= blockage.held;
+  return std::max(doer.mute, only_complains ? held : 0ms);
+}
+
+// Any other job may be printing one and the same line for each item, and is not ended for that.
+bool is_plainly_waiting(const Blockage& blockage) {
+  return blockage.doubt <= Doubt::some ||
+         is_one_of(blockage.root,
+                   {Root::polled_lock, Root::polled_file, Root::rendezvous, Root::flood, Root::exit});
+}
+
 const Survey* current_survey(const Timeline& timeline, Millis time) {
   const auto& survey = timeline.survey;
   return survey && survey->time <= time && steps_between(timeline, survey->time, time) == 0 ? &*survey
@@ -115,20 +131,13 @@ Stall assess(const Timeline& timeline, const Survey& survey) {
   const Millis shown =
       blockage.doubt <= Doubt::some || blockage.root == Root::exit ? held : std::min(held, silence);
 
-  // A thread that does the work and also writes is producing something, whatever its lines look like.
-  const ThreadView& doer = *(blockage.root == Root::busy ? blockage.culprits.front() : blockage.lead).thread;
-  const bool only_complains = progress.repeats_since && doer.calm >= blockage.held && blockage.held > 0ms;
-  const bool never_wrote = timeline.run.attached_at && doer.mute >= doer.watched;
-  const Millis wordless =
-      std::min(silence, never_wrote ? silence : std::max(doer.mute, only_complains ? held : 0ms));
-
+  const Millis wordless = std::min(silence, wordless_time(timeline, progress, blockage, held));
   const auto limit = timeline.run.stall_after;
-  // A job at work may print one and the same line for each item, so no job is ended for that alone.
   const Millis unprinted =
       progress.repeats_since ? survey.time - last_progress(timeline, survey.time) : silence;
-  const bool is_waiting = !progress.repeats_since || blockage.doubt < Doubt::at_work;
-  stall.overdue = limit && std::max(std::min(silence, unprinted), is_waiting ? shown : 0ms) >= *limit &&
-                  !is_suspended(blockage);
+  const Millis waited = !progress.repeats_since || is_plainly_waiting(blockage) ? shown : 0ms;
+  stall.overdue =
+      limit && std::max(std::min(silence, unprinted), waited) >= *limit && !is_suspended(blockage);
   stall.hopeless =
       blockage.hopeless && held >= (blockage.lead.wait().timed ? kHopelessAfterPolling : kHopelessAfter);
   const bool long_enough = shown >= patience(blockage.doubt, progress, survey) ||

@@ -1,7 +1,6 @@
 #include "probe/files/open_files.h"
 
 #include <fmt/core.h>
-#include <linux/kcmp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@ namespace jobmedic {
 namespace {
 
 constexpr Millis kLongestSearch = 200ms;
+constexpr int kCompareFiles = 0;  // KCMP_FILE
 constexpr int kMostDescriptorsRead = 512;
 constexpr std::size_t kMostDataFiles = 8;
 constexpr std::size_t kLongestProgram = 60;
@@ -93,7 +93,7 @@ Count bytes_being_saved(int pid) {
 std::optional<bool> shares_offset(int parent, int child, const OpenFile& file) {
   if (descriptor_target(child, file.descriptor) != file.path)
     return descriptors_of(child).empty() ? std::nullopt : std::optional(false);
-  if (const long order = ::syscall(SYS_kcmp, parent, child, KCMP_FILE, file.descriptor, file.descriptor);
+  if (const long order = ::syscall(SYS_kcmp, parent, child, kCompareFiles, file.descriptor, file.descriptor);
       order >= 0)
     return order == 0;
   // Docker refuses that call. Two offsets that are equal, and not at the start, are all but surely one.

@@ -64,6 +64,13 @@ void find_taker(ObjectReader& objects, const PythonStacks& stacks, const Process
   }
 }
 
+void name_taker(ObjectReader& objects, const PythonStacks& stacks, const ProcessView& process,
+                ThreadView& waiter) {
+  for (const Address lock : locks_at_hand(objects, stacks.at(waiter.tid).addresses.back())) {
+    if (!waiter.wait.taken_by) find_taker(objects, stacks, process, lock, waiter);
+  }
+}
+
 Meeting meeting_of(ObjectReader& objects, const PythonStack& stack) {
   Meeting meeting;
   for (std::size_t at = 0; const Frame& frame : stack.frames()) {
@@ -93,22 +100,28 @@ void Introspector::add_to(ProcessView& process, PythonReader* python, Millis now
     ObjectReader& objects = glimpse->objects;
     Remembered& known = memories_[{process.pid, thread.tid}];
     if (thread.meeting) thread.meeting = meeting_of(objects, stack->second);
-    for (const Address lock : stays_at_lock(thread) ? locks_at_hand(objects, stack->second.addresses.back())
-                                                    : std::vector<Address>{}) {
-      if (!thread.wait.taken_by) find_taker(objects, stacks, process, lock, thread);
-    }
-    if (std::size_t match = 1; stays_busy(thread)) {
-      thread.matching = find_matching(objects, stack->second.addresses.back(), match);
-      if (std::exchange(known.match, match) != match) known.matching_since = now;
-      if (thread.matching) thread.matching->lasted = std::min(now - known.matching_since, thread.pinned);
-    }
-    if (!may_await_task) continue;
-    if (!known.tasks_read_at || now - *known.tasks_read_at > std::max(thread.still, thread.calm / 2)) {
-      known.tasks = read_tasks(objects, *python, stack->second.addresses);
-      known.tasks_read_at = now;
-    }
-    thread.tasks = known.tasks;
+    if (stays_at_lock(thread)) name_taker(objects, stacks, process, thread);
+    if (stays_busy(thread)) known.follow_match(objects, stack->second, now, thread);
+    if (may_await_task) known.follow_tasks(objects, *python, stack->second, now, thread);
   }
+}
+
+void Introspector::Remembered::follow_match(ObjectReader& objects, const PythonStack& stack, Millis now,
+                                            ThreadView& thread) {
+  std::size_t identity = 1;
+  thread.matching = find_matching(objects, stack.addresses.back(), identity);
+  if (std::exchange(match, identity) != identity) matching_since = now;
+  if (thread.matching) thread.matching->lasted = std::min(now - matching_since, thread.pinned);
+}
+
+void Introspector::Remembered::follow_tasks(ObjectReader& objects, PythonReader& python,
+                                            const PythonStack& stack, Millis now, ThreadView& thread) {
+  // Another thread may end a task while this one sleeps.
+  if (!tasks_read_at || now - *tasks_read_at > thread.calm / 2) {
+    tasks = read_tasks(objects, python, stack.addresses);
+    tasks_read_at = now;
+  }
+  thread.tasks = tasks;
 }
 
 void add_locals(ProcessView& process, PythonReader* python, std::optional<int> only) {

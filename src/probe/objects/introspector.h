@@ -22,6 +22,10 @@ class Introspector {
     Millis matching_since{};
     std::optional<Millis> tasks_read_at{};
     std::vector<Task> tasks{};
+
+    void follow_match(ObjectReader& objects, const PythonStack& stack, Millis now, ThreadView& thread);
+    void follow_tasks(ObjectReader& objects, PythonReader& python, const PythonStack& stack, Millis now,
+                      ThreadView& thread);
   };
 
   std::map<ThreadKey, Remembered> memories_;

@@ -154,7 +154,7 @@ class Walker {
   void add_class(Address address) {
     const auto type = seen_.insert(address) ? reader_->at(address) : std::nullopt;
     const ObjectType* itself = type ? reader_->type_at(address) : nullptr;
-    if (itself == nullptr || !itself->is_written_in_python()) return;
+    if (!type || itself == nullptr || !itself->is_written_in_python()) return;
     const References names = reader_->attributes(*type);
     const bool is_users =
         text_in(names, "__module__") == "__main__" ||

@@ -166,7 +166,7 @@ class Comparison {
     const double gained = gain(index, weight);
     if (gained < kLeastGain.at(static_cast<std::size_t>(weight)) && node.type != nullptr) return;
     const Landmark* earlier = before(index);
-    const bool has_more_items = earlier != nullptr && node.items > earlier->items;
+    const bool has_more_items = earlier != nullptr && std::cmp_greater(node.items, earlier->items);
     std::vector<Hoard> below;
     for (const auto child :
          depth < kLongestPathInSteps ? tree_->children(index) : std::vector<std::uint32_t>{}) {

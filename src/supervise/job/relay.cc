@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstring>
 #include <thread>
 
 #include "base/clock.h"
@@ -18,7 +17,6 @@ namespace {
 // More than a pipe can hold. A process that the job left behind may never stop writing.
 constexpr Bytes kMostToDrain = 1 * kMiB;
 constexpr Bytes kSmallRead = 16 * kKiB;
-constexpr std::string_view kTraceback = "Traceback (";
 constexpr auto kGather = 50us;
 
 // Out of the job's process group, so that a signal to the group leaves its last output to be delivered.
@@ -32,6 +30,12 @@ void detach_keeping(std::initializer_list<int> descriptors) {
 // Waking for each line of a fast writer costs both of us more than letting a few gather.
 void gather_after_small_read(Stopwatch& since_last) {
   if (std::exchange(since_last, {}).elapsed() < 1ms) std::this_thread::sleep_for(kGather);
+}
+
+// A job that is about to end on one writes little at a time.
+void ring_at_traceback(const Channel& channel, std::string_view output) {
+  if (std::ssize(output) < kSmallRead && contains(output, "Traceback ("))
+    ::eventfd_write(channel.bell.get(), 1);
 }
 
 int copy_output(const Channel& channel, Link& front) {
@@ -52,9 +56,7 @@ int copy_output(const Channel& channel, Link& front) {
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) return 0;
     if (got > 0) {
       channel.ring->publish(static_cast<std::size_t>(got));
-      if (got < kSmallRead && ::memmem(space.data(), static_cast<std::size_t>(got), kTraceback.data(),
-                                       kTraceback.size()) != nullptr)
-        ::eventfd_write(channel.bell.get(), 1);
+      ring_at_traceback(channel, {space.data(), static_cast<std::size_t>(got)});
       if (!write_all(destination, {space.data(), static_cast<std::size_t>(got)})) return 0;
     }
     if (got > 0 && got < kSmallRead && !channel.is_terminal) gather_after_small_read(last_small_read);

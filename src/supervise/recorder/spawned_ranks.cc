@@ -23,7 +23,7 @@ bool is_spawning(const Stack* stack) {
 
 // As the job's own function calls it.
 std::optional<int> rank_among_locals(Pythons& pythons, const Subject& subject, Millis now) {
-  PythonReader* python = pythons.reader(subject, now);
+  const PythonReader* python = pythons.reader(subject, now);
   if (!has_objects(python) || pythons.sample(subject, now) == nullptr) return std::nullopt;
   Glimpse glimpse(subject.pid, *python);
   ObjectReader& objects = glimpse.objects;

@@ -106,7 +106,7 @@ def is_own(frame: "FrameType") -> bool:
 def write_down(error: BaseException, entry: "TracebackType | None") -> None:
     import json
 
-    frames = []
+    frames: list[tuple[FrameType, int]] = []
     while entry is not None:
         frames.insert(0, (entry.tb_frame, entry.tb_lineno))
         entry = entry.tb_next
