@@ -65,6 +65,11 @@ class PythonImage : public Memory {
   static constexpr Address kCodeType = 0x780;
 
   Address put_text(Address at, std::string_view text) {
+    if (layout_.minor == kTwoSeven) {
+      put(at, layout_.bytes_size, text.size());
+      bytes_.replace(at + static_cast<Address>(layout_.bytes_data), text.size(), text);
+      return at;
+    }
     put(at, layout_.text_length, text.size());
     put(at, layout_.text_state,
         (1U << layout_.text_kind_bit) | (1U << layout_.text_compact_bit) | (1U << layout_.text_ascii_bit));
