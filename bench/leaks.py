@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import ctypes
 import json
 import os
 import statistics
@@ -15,6 +16,7 @@ from cgroup import memory_group
 from overhead import report
 
 ROUNDS = 5
+SET_CHILD_SUBREAPER = 36
 MILLION = 1_000_000
 LIMIT = 1100 << 20  # which the job comes near, and memray stays under
 
@@ -75,6 +77,7 @@ def run(command: list[str], watch_memory: bool = False) -> tuple[float, int]:
 
 def walk_time(binary: str, python: str, objects: int, folder: Path) -> float:
     """The CPU time of `attach` and its helpers, over five walks."""
+    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)
     log = folder / f"{objects}.log"
     with log.open("w") as output:
         job = subprocess.Popen([python, "-c", SMALL_JOB, str(objects)], stdout=output)
@@ -85,8 +88,10 @@ def walk_time(binary: str, python: str, objects: int, folder: Path) -> float:
         process = subprocess.Popen(attach, stdout=subprocess.PIPE, text=True)
         if process.stdout is None or "`history`" not in process.stdout.read():
             sys.exit(f"no holder was named among {objects} objects")
-        usage = os.wait4(process.pid, 0)[2]
-        return usage.ru_utime + usage.ru_stime
+        usages = [os.wait4(process.pid, 0)[2]]
+        while (orphan := os.wait4(-1, os.WNOHANG))[0]:
+            usages.append(orphan[2])
+        return sum(usage.ru_utime + usage.ru_stime for usage in usages)
     finally:
         job.kill()
         job.wait()
