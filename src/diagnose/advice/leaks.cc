@@ -10,7 +10,8 @@ namespace {
 constexpr int kMostHoldersNamed = 2;
 
 Argument holder_phrase(const Hoard& hoard) {
-  const bool is_local = hoard.frame && hoard.frame->function != "<module>";
+  const bool is_local = hoard.frame && hoard.frame->function != "<module>" &&
+                        (hoard.weight != Weight::copied || !hoard.frame->is_in_library());
   if (!is_local) return nested({"leak.global", {{"path", hoard.path}}});
   return nested({"leak.local",
                  {{"path", hoard.path},

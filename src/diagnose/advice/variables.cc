@@ -67,6 +67,13 @@ std::optional<Note> advise_on_sample(const Finding& finding, const Locals& local
                {{"name", large->name}, {"value", large->value}, {"frame", frame_phrase(large->frame)}}}};
 }
 
+// The sample at hand is not to blame for what grew over many, or what others held.
+bool had_no_part_in_shortage(const Finding& finding) {
+  const auto* shortage = finding.as<MemoryShortage>();
+  return shortage != nullptr && ((shortage->history && shortage->history->shape == Shape::leak) ||
+                                 is_one_of(shortage->hog, {MemoryHog::others, MemoryHog::files}));
+}
+
 bool fails_on_unnamed_sample(const Finding& finding) {
   if (!finding.death || !finding.death->exception || finding.as<SharedOffset>() != nullptr) return false;
   const Traceback& error = *finding.death->exception->decisive;
@@ -127,8 +134,9 @@ const Locals* locals_of(const Finding& finding) {
 }
 
 void add_variables(const Diagnosis& diagnosis, Verdict& verdict) {
-  if (!diagnosis.is_fault() || !diagnosis.job().is_watched() || diagnosis.hog() == MemoryHog::leak) return;
+  if (!diagnosis.is_fault() || !diagnosis.job().is_watched()) return;
   const Finding& finding = *diagnosis.surface;
+  if (diagnosis.hog() == MemoryHog::leak || had_no_part_in_shortage(finding)) return;
   const Locals* locals = locals_of(finding);
   if (auto note = locals != nullptr ? describe_locals(*locals) : std::nullopt) {
     shorten_evidence(kMostEvidence - 1, verdict);
