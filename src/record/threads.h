@@ -51,6 +51,7 @@ enum class Stream : std::uint8_t { output, error, both };
 struct Locker {
   int pid = 0;
   std::string program;
+  std::vector<int> heirs{};  // its children, and whoever else has the same open file
 };
 
 struct Wait {
@@ -136,7 +137,7 @@ struct ProcessView {
 
 // The keys on disk; see event_fields.h.
 // clang-format off
-template <class F> void fields(Locker& e, F f) { f("pid", e.pid); f("program", e.program); }
+template <class F> void fields(Locker& e, F f) { f("pid", e.pid); f("program", e.program); f("heirs", e.heirs); }
 template <class F> void fields(Wait& e, F f) {
   f("kind", e.kind); f("object", e.object); f("name", e.name); f("timed", e.timed); f("owner", e.owner);
   f("peers", e.peers); f("outside", e.outside); f("in_parent", e.in_parent); f("stream", e.stream);

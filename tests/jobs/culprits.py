@@ -185,7 +185,7 @@ def mutex_holder_is_slow():
     shared_mutex(lambda: time.sleep(9))
 
 
-def polls_for_a_lock():
+def polls_for_cache():
     with open("weights.lock", "w") as file:
         for attempt in itertools.count():
             pathlib.Path().mkdir(exist_ok=True)  # as filelock does
@@ -194,8 +194,8 @@ def polls_for_a_lock():
                 break
             except OSError:
                 time.sleep(0.05)
-            if attempt % 10 == 0:
-                print(f"09:15:{attempt % 60:02},{attempt} Waiting for the cache", flush=True)
+            if attempt % 60 == 0:
+                print(f"09:15:{attempt // 60:02},{attempt} Waiting for the cache", flush=True)
 
 
 def compute(_=None):

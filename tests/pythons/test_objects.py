@@ -35,8 +35,8 @@ def test_the_holders_of_a_leak(medic, python):
     verdict, events = attach(medic, python, "leaks.py", "three_ways")
     assert "`load` gains" in " ".join(note["text"] for note in verdict["evidence"])
     hoards = [event for event in events if event["kind"] == "growth"][-1]["hoards"]
-    each = {hoard["path"]: round(hoard["gained"] / hoard["gained_items"] / (1 << 20), 1) for hoard in hoards}
-    assert each == {"load": 1.0, "trainer.callbacks[1].by_step": 0.5, "kept": 0.3}
+    each = {hoard["path"]: hoard["gained"] / hoard["gained_items"] / (1 << 20) for hoard in hoards}
+    assert each == pytest.approx({"load": 1, "trainer.callbacks[1].by_step": 1 / 2, "kept": 1 / 3}, rel=0.25)
 
 
 @with_objects

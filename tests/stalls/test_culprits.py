@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import time
 
 import pytest
 
@@ -93,8 +94,21 @@ def test_a_child_whose_parent_polls_and_never_reads(medic):
 def test_a_lock_that_is_held_outside_the_job_behind_its_complaints(medic):
     with open(medic.folder / "weights.lock", "w") as file:
         fcntl.lockf(file, fcntl.LOCK_EX)
-        result = medic.run(job("polls_for_a_lock"), flags=["--stall-after", "6s", *KILL])
-    result.expect("hang.deadlock", "weights.lock", f"kill {os.getpid()}", "Waiting for the cache")
+        run = medic.start(job("polls_for_cache"))
+        time.sleep(30)  # a lock that someone holds is given 45 s
+        assert run.await_cause() == "hang.deadlock"
+    assert [
+        word
+        for word in ("weights.lock", f"kill {os.getpid()}", "Waiting for the cache")
+        if word not in told(run)
+    ] == []
+
+
+def test_all_who_keep_a_lock_are_to_be_ended(medic):
+    holder = medic.spawn(["flock", "weights.lock", "sh", "-c", "echo $$; exec sleep 60"])
+    heir = int(holder.stdout.readline())
+    result = medic.run(["flock", "weights.lock", "true"], flags=["--stall-after", "3s", *KILL])
+    assert set(result.verdict["fixes"][0]["text"].split("kill ")[1].split()) == {str(holder.pid), str(heir)}
 
 
 def test_a_line_for_each_item_is_no_reason_to_end_a_job(medic):

@@ -94,7 +94,9 @@ std::vector<std::pair<std::string, Argument>> particular_arguments(const Timelin
   if (wait.stream) arguments.emplace_back("stream", stream_phrase(*wait.stream));
   if (const auto locker = wait.locker ? wait.locker : first.calls().locker) {
     arguments.emplace_back("locker", locker_phrase(*locker));
-    arguments.emplace_back("locker_pid", Count{locker->pid});
+    std::string pids = std::to_string(locker->pid);
+    for (const int heir : locker->heirs) pids += " " + std::to_string(heir);
+    arguments.emplace_back("locker_pids", pids);
   }
   if (const auto& matching = first.thread->matching) arguments.emplace_back("pattern", matching->pattern);
   if (const Frame* pool = innermost_meaning(first.stack(), FrameMeaning::thread_pool))

@@ -75,7 +75,12 @@ Actors threads_to_sample(const Stall& stall) {
   const bool unexplained =
       is_one_of(blockage.root, {Root::busy, Root::starved, Root::failing_files, Root::unknown, Root::exit,
                                 Root::polled_lock, Root::polled_file});
-  if (!starves && !(unexplained && (stall.due || blockage.held >= kSampleOthersAfter))) return {};
+  // Each line that a poller prints would make its wait seem new.
+  const Millis held = stall.is_noisy && blockage.lead.polls()
+                          ? std::min(stall.time - stall.since, blockage.lead.thread->calm)
+                          : blockage.held;
+  if (!starves && !(unexplained && (stall.due || std::max(held, blockage.held) >= kSampleOthersAfter)))
+    return {};
   Actors suspects =
       those(blockage.culprits.empty() ? Actors{blockage.lead} : blockage.culprits, [](const Actor& actor) {
         return actor.thread->busy >= kShortestInterval ||

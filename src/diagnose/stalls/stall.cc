@@ -106,7 +106,8 @@ Stall assess(const Timeline& timeline, const Survey& survey) {
   const Millis trained = last_training(timeline, survey).value_or(0ms);
   Stall stall{.blockage = blockage,
               .since = std::max(last_news(timeline, survey.time), trained),
-              .time = survey.time};
+              .time = survey.time,
+              .is_noisy = progress.repeats_since.has_value()};
 
   Millis suspended = sample != nullptr ? sample->last_suspended : 0ms;
   // Until a sample says otherwise, a job that was suspended at the last one has only just been resumed.

@@ -15,6 +15,7 @@ struct Stall {
   bool due = false;       // it has lasted long enough to be reported
   bool overdue = false;   // --stall-after has passed
   bool hopeless = false;  // it may be ended without waiting for that
+  bool is_noisy = false;  // it has printed since, though nothing new
 };
 
 // What a survey shows, whether it is due or not. The result points into both arguments.

@@ -16,6 +16,7 @@ namespace {
 constexpr Millis kLongestSearch = 200ms;
 constexpr int kCompareFiles = 0;  // KCMP_FILE
 constexpr int kMostDescriptorsRead = 512;
+constexpr std::size_t kMostHeirs = 16;
 constexpr std::size_t kMostDataFiles = 8;
 constexpr std::size_t kLongestProgram = 60;
 
@@ -51,15 +52,21 @@ std::string program_with(int pid) {
 
 std::optional<Locker> find_locker(const std::string& path, int waiter) {
   const Stopwatch searched;
+  std::optional<Locker> locker;
   for (const int pid : path.starts_with('/') ? numbers_in("/proc") : std::vector<int>{}) {
-    if (searched.elapsed() > kLongestSearch) break;
-    for (const int descriptor : pid != waiter ? descriptors_of(pid) : std::vector<int>{}) {
-      if (descriptor_target(pid, descriptor) == path &&
-          contains(descriptor_facts(pid, descriptor), "\nlock:"))
-        return Locker{pid, program_with(pid)};
+    if (searched.elapsed() > kLongestSearch || (locker && locker->heirs.size() == kMostHeirs)) break;
+    const auto has_lock = [&](int descriptor) {
+      return descriptor_target(pid, descriptor) == path &&
+             contains(descriptor_facts(pid, descriptor), "\nlock:");
+    };
+    if (pid == waiter || std::ranges::none_of(descriptors_of(pid), has_lock)) continue;
+    if (locker) {
+      locker->heirs.push_back(pid);
+    } else {
+      locker = {pid, program_with(pid)};
     }
   }
-  return std::nullopt;
+  return locker;
 }
 
 std::vector<OpenFile> data_files_being_read(int pid) {
