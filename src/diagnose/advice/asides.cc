@@ -136,7 +136,7 @@ void add_fallout(const Diagnosis& diagnosis, Verdict& verdict) {
   if (unlisted > 0) verdict.consequences.push_back({{"consequence.more", {{"count", unlisted}}}});
   const Process* root = timeline.find(kRootProcess);
   if (root != nullptr && root->end && root->end->exit_code == 0 && !timeline.stall_kill) {
-    verdict.evidence.resize(std::min(verdict.evidence.size(), kMostEvidence - 1));
+    shorten_evidence(kMostEvidence - 1, verdict);
     verdict.evidence.push_back({{"evidence.hidden", {{"who", who(root->seen)}}}, root->end->time});
     if (root->seen.role == Role::shell)
       verdict.fixes.push_back({{"fix.set-e", {{"script", title_of(root->seen)}}}});
